@@ -1,0 +1,15 @@
+// Keeps the CDK and the AWS SDK off the network, in tests and in whatever they start.
+Object.assign(process.env, require('./scripts/offline-env.json'));
+// CDK's template validator is most of a synth. Tests that need it turn it on.
+process.env.CDK_VALIDATION = 'false';
+
+const cluster = process.env.ROLLSAFE_CLUSTER_TESTS === '1';
+
+module.exports = {
+  roots: ['<rootDir>/test'],
+  testMatch: ['**/*.test.ts'],
+  testPathIgnorePatterns: [cluster ? '<rootDir>/test/(?!cluster/)' : '<rootDir>/test/cluster/'],
+  transform: { '\\.ts$': ['@swc/jest', { jsc: { parser: { syntax: 'typescript' }, target: 'es2022' } }] },
+  testTimeout: cluster ? 420_000 : 120_000,
+  ...(cluster && { globalSetup: '<rootDir>/test/cluster/support/setup.ts', verbose: true }),
+};

@@ -1,0 +1,235 @@
+/** Plain Kubernetes objects: the fields that rollsafe reads, their identity, and their pod templates. */
+
+/** A map of strings, such as labels. */
+export type StringMap = Record<string, string>;
+
+/** A count, or a percentage such as `25%`. */
+export type IntOrPercent = number | string;
+
+/** An object's `metadata`. */
+export interface ObjectMeta {
+  name: string;
+  namespace?: string;
+  labels?: StringMap;
+  annotations?: StringMap;
+  [field: string]: unknown;
+}
+
+/** Any Kubernetes object. `Spec` types its `spec` for code that knows the kind. */
+export interface KubeObject<Spec = unknown> {
+  apiVersion: string;
+  kind: string;
+  metadata: ObjectMeta;
+  spec?: Spec;
+  [field: string]: unknown;
+}
+
+/** A label selector, as workloads and disruption budgets have it. */
+export interface LabelSelector {
+  matchLabels?: StringMap;
+  matchExpressions?: { key: string; operator: string; values?: string[] }[];
+}
+
+/** A container's probe. */
+export interface ProbeSpec {
+  httpGet?: { port: number | string; path?: string; scheme?: string; host?: string };
+  tcpSocket?: { port: number | string; host?: string };
+  grpc?: { port: number };
+  initialDelaySeconds?: number;
+  periodSeconds?: number;
+  failureThreshold?: number;
+  successThreshold?: number;
+  [field: string]: unknown;
+}
+
+/** A container's port. */
+export interface PortSpec {
+  containerPort: number;
+  name?: string;
+  protocol?: string;
+  hostPort?: number;
+  hostIP?: string;
+}
+
+/** A container of a pod. */
+export interface ContainerSpec {
+  name: string;
+  image?: string;
+  ports?: PortSpec[];
+  env?: { name: string; value?: string; valueFrom?: Record<string, { name?: string; optional?: boolean }> }[];
+  envFrom?: { configMapRef?: { name: string }; secretRef?: { name: string } }[];
+  readinessProbe?: ProbeSpec;
+  livenessProbe?: ProbeSpec;
+  startupProbe?: ProbeSpec;
+  lifecycle?: { preStop?: { sleep?: { seconds: number }; exec?: { command?: string[] }; [field: string]: unknown } };
+  [field: string]: unknown;
+}
+
+/** A pod's volume. */
+export interface VolumeSpec {
+  name: string;
+  configMap?: { name: string };
+  secret?: { secretName: string };
+  projected?: { sources?: { configMap?: { name: string }; secret?: { name: string } }[] };
+  [field: string]: unknown;
+}
+
+/** A pod's `spec`. */
+export interface PodSpec {
+  containers: ContainerSpec[];
+  initContainers?: ContainerSpec[];
+  volumes?: VolumeSpec[];
+  hostNetwork?: boolean;
+  nodeSelector?: StringMap;
+  terminationGracePeriodSeconds?: number;
+  [field: string]: unknown;
+}
+
+/** The template from which a workload makes pods. */
+export interface PodTemplate {
+  metadata?: { labels?: StringMap; annotations?: StringMap; [field: string]: unknown };
+  spec: PodSpec;
+}
+
+/** A workload's `strategy` or `updateStrategy`. */
+export interface StrategySpec {
+  type?: string;
+  rollingUpdate?: { maxSurge?: IntOrPercent; maxUnavailable?: IntOrPercent; partition?: number };
+}
+
+/** The `spec` of a DaemonSet, Deployment or StatefulSet. */
+export interface WorkloadSpec {
+  template: PodTemplate;
+  selector?: LabelSelector;
+  replicas?: number;
+  minReadySeconds?: number;
+  strategy?: StrategySpec;
+  updateStrategy?: StrategySpec;
+  [field: string]: unknown;
+}
+
+/** A DaemonSet, Deployment or StatefulSet. */
+export interface Workload extends KubeObject<WorkloadSpec> {
+  kind: 'DaemonSet' | 'Deployment' | 'StatefulSet';
+  spec: WorkloadSpec;
+}
+
+/** The `spec` of a Service. */
+export interface ServiceSpec {
+  type?: string;
+  selector?: StringMap;
+  ports?: { port: number; name?: string; protocol?: string; targetPort?: number | string }[];
+  loadBalancerClass?: string;
+  [field: string]: unknown;
+}
+
+/** A Service. */
+export type Service = KubeObject<ServiceSpec>;
+
+const WORKLOAD_KINDS = new Set(['DaemonSet', 'Deployment', 'StatefulSet']);
+
+const CLUSTER_SCOPED_KINDS = new Set(
+  `APIService CertificateSigningRequest ClusterRole ClusterRoleBinding ClusterTrustBundle CSIDriver CSINode
+  CustomResourceDefinition DeviceClass FlowSchema IngressClass IPAddress MutatingAdmissionPolicy
+  MutatingAdmissionPolicyBinding MutatingWebhookConfiguration Namespace Node PersistentVolume PriorityClass
+  PriorityLevelConfiguration ResourceSlice RuntimeClass ServiceCIDR StorageClass ValidatingAdmissionPolicy
+  ValidatingAdmissionPolicyBinding ValidatingWebhookConfiguration VolumeAttachment VolumeAttributesClass`.split(/\s+/),
+);
+
+/** Whether a value is a map rather than a list or a scalar. */
+export function isRecord(value: unknown): value is Record<string, unknown> {
+  return typeof value === 'object' && value !== null && !Array.isArray(value);
+}
+
+/** The value at a path of keys, or `undefined` where the path does not exist. */
+export function valueAt(root: unknown, ...path: string[]): unknown {
+  return path.reduce((value, key) => (isRecord(value) ? value[key] : undefined), root);
+}
+
+/** The API group: `apps` for `apps/v1`, and the empty string for `v1`. */
+export function groupOf({ apiVersion }: Pick<KubeObject, 'apiVersion'>): string {
+  return apiVersion.slice(0, Math.max(apiVersion.indexOf('/'), 0));
+}
+
+/** Whether the object's group is one of Kubernetes' own. */
+export function isBuiltIn(object: Pick<KubeObject, 'apiVersion'>): boolean {
+  const group = groupOf(object);
+  return !group.includes('.') || /^[a-z]+(\.(authorization|apiserver))?\.k8s\.io$/.test(group);
+}
+
+/** The object's namespace, or `undefined` for a built-in kind that has none. Other kinds count as namespaced. */
+export function namespaceOf(object: KubeObject): string | undefined {
+  if (CLUSTER_SCOPED_KINDS.has(object.kind) && isBuiltIn(object)) return undefined;
+  return object.metadata.namespace || 'default';
+}
+
+/**
+ * The object's identity, as findings and `--accept` name it: `DaemonSet/default/workers`, `Namespace/team`,
+ * or `Certificate.cert-manager.io/default/web`. The API version is no part of it.
+ */
+export function idOf(object: KubeObject): string {
+  const kind = isBuiltIn(object) ? object.kind : `${object.kind}.${groupOf(object)}`;
+  const namespace = namespaceOf(object);
+  return namespace === undefined ? `${kind}/${object.metadata.name}` : `${kind}/${namespace}/${object.metadata.name}`;
+}
+
+/** Whether the object is of a built-in kind of this name. */
+export function isKind(object: KubeObject, kind: string): boolean {
+  return object.kind === kind && isBuiltIn(object);
+}
+
+/** Whether the object is a Service. */
+export function isService(object: KubeObject): object is Service {
+  return isKind(object, 'Service');
+}
+
+/** Whether the object is a DaemonSet, Deployment or StatefulSet with a pod template. */
+export function isWorkload(object: KubeObject): object is Workload {
+  return WORKLOAD_KINDS.has(object.kind) && isBuiltIn(object) && podTemplateOf(object) !== undefined;
+}
+
+/** The pod template of any kind that has one, custom kinds included. A Pod is its own template. */
+export function podTemplateOf(object: KubeObject): PodTemplate | undefined {
+  const candidates = isKind(object, 'Pod')
+    ? [object]
+    : [valueAt(object.spec, 'template'), valueAt(object.spec, 'jobTemplate', 'spec', 'template'), object.template];
+  return candidates.find((candidate) => Array.isArray(valueAt(candidate, 'spec', 'containers'))) as
+    PodTemplate | undefined;
+}
+
+/** A pod's init containers and containers, in starting order. */
+export function containersOf(pod: PodSpec): ContainerSpec[] {
+  return [...(pod.initContainers ?? []), ...pod.containers];
+}
+
+/** Whether labels satisfy a selector. */
+export function selects(selector: LabelSelector, labels: StringMap = {}): boolean {
+  const meets = ({ key, operator, values = [] }: NonNullable<LabelSelector['matchExpressions']>[number]): boolean => {
+    const value = labels[key];
+    if (operator === 'Exists' || operator === 'DoesNotExist') return (value !== undefined) === (operator === 'Exists');
+    return (value !== undefined && values.includes(value)) === (operator === 'In');
+  };
+  return (
+    Object.entries(selector.matchLabels ?? {}).every(([key, value]) => labels[key] === value) &&
+    (selector.matchExpressions ?? []).every(meets)
+  );
+}
+
+/** The ConfigMaps and Secrets that a pod reads, as sorted `ConfigMap/NAME` and `Secret/NAME`. */
+export function configReadBy(pod: PodSpec): string[] {
+  const found = new Set<string>();
+  const add = (configMap: string | undefined, secret: string | undefined): void => {
+    if (configMap) found.add(`ConfigMap/${configMap}`);
+    if (secret) found.add(`Secret/${secret}`);
+  };
+  for (const volume of pod.volumes ?? []) {
+    add(volume.configMap?.name, volume.secret?.secretName);
+    for (const source of volume.projected?.sources ?? []) add(source.configMap?.name, source.secret?.name);
+  }
+  for (const container of containersOf(pod)) {
+    for (const { valueFrom } of container.env ?? [])
+      add(valueFrom?.configMapKeyRef?.name, valueFrom?.secretKeyRef?.name);
+    for (const source of container.envFrom ?? []) add(source.configMapRef?.name, source.secretRef?.name);
+  }
+  return [...found].sort();
+}

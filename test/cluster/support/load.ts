@@ -1,0 +1,43 @@
+import { get as httpGet } from 'node:http';
+
+const MAX_SECONDS = 600;
+
+/** One request on a new connection. Gives the body of a 200, and throws on anything else. */
+export function request(url: string, timeoutSeconds = 10) {
+  return new Promise<string>((resolve, reject) => {
+    httpGet(url, { agent: false, signal: AbortSignal.timeout(timeoutSeconds * 1000) }, (response) => {
+      let body = '';
+      response.on('data', (chunk) => (body += chunk)).on('error', reject);
+      response.on('end', () =>
+        response.statusCode === 200 ? resolve(body) : reject(new Error(`HTTP ${response.statusCode}`)),
+      );
+    }).on('error', reject);
+  });
+}
+
+/** Opens new connections at a steady rate, never retrying, until stopped or for ten minutes at most. */
+export function startLoad(url: string, perSecond = 100) {
+  const began = Date.now();
+  const calls: Promise<unknown>[] = [];
+  const answers = new Set<string>();
+  const failures: string[] = [];
+  const timer = setInterval(() => {
+    const seconds = (Date.now() - began) / 1000;
+    if (seconds > MAX_SECONDS) clearInterval(timer);
+    while (calls.length < seconds * perSecond) {
+      calls.push(
+        request(url).then(
+          (body) => answers.add(body),
+          (error) => failures.push(`${seconds.toFixed(1)} s: ${error.code ?? error.message}`),
+        ),
+      );
+    }
+  }, 20).unref();
+  return {
+    async stop() {
+      clearInterval(timer);
+      await Promise.all(calls);
+      return { sent: calls.length, failures, answers };
+    },
+  };
+}

@@ -1,0 +1,3 @@
+import { pushBaseImage } from './images';
+
+export default pushBaseImage;
