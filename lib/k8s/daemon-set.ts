@@ -1,0 +1,86 @@
+import * as kplus from 'cdk8s-plus-27';
+import type { Construct } from 'constructs';
+import type { StrategySpec } from '../model/object';
+import { addContainerTo, type ContainerProps } from './container';
+import { SynthError } from './errors';
+import { LoadBalancerService, type LoadBalancerOptions } from './load-balancer';
+import { baseProps } from './pod';
+import { isPositive, WorkloadCore } from './private/workload-core';
+import { clusterService, type ServiceOptions } from './service';
+import type { PodCount, RollingWorkloadOptions } from './workload';
+
+/** Props of {@link RollingDaemonSet}. */
+export interface RollingDaemonSetProps extends RollingWorkloadOptions {
+  /**
+   * How many nodes may be without a pod at a time. The old pod stops before the new one starts.
+   *
+   * @default - 1, or 0 with `maxSurge`
+   */
+  readonly maxUnavailable?: PodCount;
+  /**
+   * How many nodes may run the new pod beside the old one at a time. It cannot work with host ports.
+   *
+   * @default 0
+   */
+  readonly maxSurge?: PodCount;
+  /**
+   * Whether a pod is replaced only when someone deletes it.
+   *
+   * @default false
+   */
+  readonly onDelete?: boolean;
+}
+
+/** A DaemonSet whose image and config changes roll without losing requests. */
+export class RollingDaemonSet extends kplus.DaemonSet {
+  private readonly core: WorkloadCore;
+
+  constructor(scope: Construct, id: string, props: RollingDaemonSetProps = {}) {
+    super(scope, id, { ...baseProps(scope, id, props), isolate: false });
+    this.core = new WorkloadCore(this, props, ({ spec }) => {
+      spec.updateStrategy = structuredClone(strategy);
+    });
+    const strategy = this.strategyFrom(props);
+    if (props.isolate) this.core.isolate();
+  }
+
+  public override addContainer(props: ContainerProps): kplus.Container {
+    return addContainerTo(this, props, (container) => super.addContainer(container));
+  }
+
+  public override addInitContainer(props: ContainerProps): kplus.Container {
+    return addContainerTo(this, props, (container) => super.addInitContainer(container));
+  }
+
+  public override toPodSelectorConfig(): kplus.PodSelectorConfig {
+    return this.core.toPodSelectorConfig();
+  }
+
+  /** Adds a Service for callers inside the cluster. */
+  public exposeViaService(options: ServiceOptions = {}): kplus.Service {
+    return clusterService(this, options);
+  }
+
+  /** Adds a Service of this name with a Network Load Balancer. */
+  public exposeViaLoadBalancer(name: string, options: LoadBalancerOptions = {}): LoadBalancerService {
+    return new LoadBalancerService(this.core, name, options);
+  }
+
+  private strategyFrom({ onDelete, maxSurge, maxUnavailable }: RollingDaemonSetProps): StrategySpec {
+    this.core.checkCount('maxSurge', maxSurge);
+    this.core.checkCount('maxUnavailable', maxUnavailable);
+    if (onDelete) {
+      if (maxSurge === undefined && maxUnavailable === undefined) return { type: 'OnDelete' };
+      throw new SynthError(this, 'onDelete is set together with maxSurge or maxUnavailable; keep one of them');
+    }
+    const rollingUpdate = { maxSurge: maxSurge ?? 0, maxUnavailable: maxUnavailable ?? (isPositive(maxSurge) ? 0 : 1) };
+    if (isPositive(rollingUpdate.maxSurge) === isPositive(rollingUpdate.maxUnavailable)) {
+      throw new SynthError(
+        this,
+        `maxSurge is ${rollingUpdate.maxSurge} and maxUnavailable is ${rollingUpdate.maxUnavailable}; ` +
+          'a DaemonSet needs exactly one of them above zero',
+      );
+    }
+    return { type: 'RollingUpdate', rollingUpdate };
+  }
+}

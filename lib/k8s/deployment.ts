@@ -1,0 +1,207 @@
+import { ApiObject, type Duration } from 'cdk8s';
+import * as kplus from 'cdk8s-plus-27';
+import type { Construct } from 'constructs';
+import type { StrategySpec, Workload } from '../model/object';
+import { addContainerTo, type ContainerProps } from './container';
+import { SynthError } from './errors';
+import { LoadBalancerService, type LoadBalancerOptions } from './load-balancer';
+import { baseProps } from './pod';
+import { isPositive, WorkloadCore } from './private/workload-core';
+import { clusterService, type ServiceOptions } from './service';
+import type { PodCount, RollingWorkloadOptions } from './workload';
+
+/** A horizontal autoscaler. The cluster needs metrics-server, which `RoleCluster` installs. */
+export interface AutoscalingOptions {
+  /**
+   * The fewest pods.
+   *
+   * @default 2
+   */
+  readonly minReplicas?: number;
+  /** The most pods. */
+  readonly maxReplicas: number;
+  /**
+   * What to scale on.
+   *
+   * @default - CPU use at 70% of the request
+   */
+  readonly metrics?: kplus.Metric[];
+}
+
+/** Props of {@link RollingDeployment}. */
+export interface RollingDeploymentProps extends RollingWorkloadOptions {
+  /**
+   * The number of pods.
+   *
+   * @default - 2, or what the autoscaler decides
+   */
+  readonly replicas?: number;
+  /**
+   * Lets an autoscaler decide the number of pods.
+   *
+   * @default - a fixed number
+   */
+  readonly autoscaling?: AutoscalingOptions;
+  /**
+   * How many extra pods a rollout may start.
+   *
+   * @default - `'25%'`, or 0 for pods with host ports
+   */
+  readonly maxSurge?: PodCount;
+  /**
+   * How many pods a rollout may be short of.
+   *
+   * @default - 0, or 1 without surge
+   */
+  readonly maxUnavailable?: PodCount;
+  /**
+   * Whether every old pod stops before a new one starts, for programs that must never run twice.
+   *
+   * @default false
+   */
+  readonly recreate?: boolean;
+  /**
+   * How many pods a node drain may evict at a time, or `false` for no disruption budget.
+   *
+   * @default 1
+   */
+  readonly disruptionBudget?: PodCount | false;
+  /**
+   * Whether the scheduler prefers to spread pods over zones and nodes. It never leaves a pod pending for that.
+   *
+   * @default true
+   */
+  readonly spread?: boolean;
+  /**
+   * How long a rollout may go without progress before Kubernetes calls it failed.
+   *
+   * @default - 10 minutes, or 15 behind a load balancer
+   */
+  readonly progressDeadline?: Duration;
+}
+
+/** A Deployment that starts new pods before it stops old ones, and survives node drains. */
+export class RollingDeployment extends kplus.Deployment {
+  private readonly core: WorkloadCore;
+
+  constructor(
+    scope: Construct,
+    id: string,
+    private readonly props: RollingDeploymentProps = {},
+  ) {
+    super(scope, id, { ...baseProps(scope, id, props), isolate: false });
+    this.core = new WorkloadCore(this, props, (object) => this.finish(object));
+    this.checkProps();
+    if (props.isolate) this.core.isolate();
+    if (props.disruptionBudget !== false) this.addDisruptionBudget(props.disruptionBudget ?? 1);
+    if (props.autoscaling) this.addAutoscaler(props.autoscaling);
+  }
+
+  public override addContainer(props: ContainerProps): kplus.Container {
+    return addContainerTo(this, props, (container) => super.addContainer(container));
+  }
+
+  public override addInitContainer(props: ContainerProps): kplus.Container {
+    return addContainerTo(this, props, (container) => super.addInitContainer(container));
+  }
+
+  public override toPodSelectorConfig(): kplus.PodSelectorConfig {
+    return this.core.toPodSelectorConfig();
+  }
+
+  /** Adds a Service for callers inside the cluster. */
+  public override exposeViaService(options: ServiceOptions = {}): kplus.Service {
+    return clusterService(this, options);
+  }
+
+  /** Adds a Service of this name with a Network Load Balancer. */
+  public exposeViaLoadBalancer(name: string, options: LoadBalancerOptions = {}): LoadBalancerService {
+    return new LoadBalancerService(this.core, name, options);
+  }
+
+  private checkProps(): void {
+    const { replicas, autoscaling, maxSurge, maxUnavailable, recreate, disruptionBudget } = this.props;
+    const refuse = (message: string): never => {
+      throw new SynthError(this, message);
+    };
+    this.core.checkCount('maxSurge', maxSurge);
+    this.core.checkCount('maxUnavailable', maxUnavailable);
+    if (disruptionBudget !== false) this.core.checkCount('disruptionBudget', disruptionBudget);
+    if (disruptionBudget !== false && !isPositive(disruptionBudget ?? 1)) {
+      refuse(`disruptionBudget is ${disruptionBudget}, which fails every node update; use 1 or more, or false`);
+    }
+    if (replicas !== undefined && !(Number.isInteger(replicas) && replicas >= 0)) {
+      refuse(`replicas is ${replicas}; use a whole number, 0 or more`);
+    }
+    if (replicas !== undefined && autoscaling) {
+      refuse(`replicas is ${replicas} and autoscaling is set, so each deploy would undo the autoscaler; drop replicas`);
+    }
+    const { minReplicas = 2, maxReplicas = minReplicas } = autoscaling ?? {};
+    if (minReplicas < 1 || maxReplicas < minReplicas) {
+      refuse(`autoscaling is from ${minReplicas} to ${maxReplicas} pods; use 1 <= minReplicas <= maxReplicas`);
+    }
+    if (recreate && (maxSurge !== undefined || maxUnavailable !== undefined)) {
+      refuse('recreate is set together with maxSurge or maxUnavailable; keep one of them');
+    }
+    if (
+      maxSurge !== undefined &&
+      maxUnavailable !== undefined &&
+      !isPositive(maxSurge) &&
+      !isPositive(maxUnavailable)
+    ) {
+      refuse(
+        `maxSurge is ${maxSurge} and maxUnavailable is ${maxUnavailable}, so no pod could move; raise one of them`,
+      );
+    }
+  }
+
+  private finish({ spec }: Workload): void {
+    spec.strategy = this.strategySpec();
+    if (!this.props.progressDeadline && this.core.loadBalanced) spec.progressDeadlineSeconds = 900;
+    if (this.props.spread === false) return;
+    spec.template.spec.topologySpreadConstraints = ['topology.kubernetes.io/zone', 'kubernetes.io/hostname'].map(
+      (topologyKey) => ({
+        topologyKey,
+        maxSkew: 1,
+        whenUnsatisfiable: 'ScheduleAnyway',
+        labelSelector: { matchLabels: this.matchLabels },
+        // Without this, old pods count too, and a rollout can end with the new ones in one zone.
+        matchLabelKeys: ['pod-template-hash'],
+      }),
+    );
+  }
+
+  private strategySpec(): StrategySpec {
+    if (this.props.recreate) return { type: 'Recreate' };
+    const usesHostPorts = this.hostNetwork || this.containers.some(({ ports }) => ports.some((port) => port.hostPort));
+    const maxSurge = this.props.maxSurge ?? (usesHostPorts ? 0 : '25%');
+    if (usesHostPorts && isPositive(maxSurge)) {
+      throw new SynthError(
+        this,
+        `maxSurge is ${maxSurge}, but a new pod cannot bind the host ports that an old one holds; ` +
+          'use maxUnavailable in its place',
+      );
+    }
+    const maxUnavailable = this.props.maxUnavailable ?? (isPositive(maxSurge) ? 0 : 1);
+    return { type: 'RollingUpdate', rollingUpdate: { maxSurge, maxUnavailable } };
+  }
+
+  private addDisruptionBudget(maxUnavailable: PodCount): void {
+    new ApiObject(this, 'DisruptionBudget', {
+      apiVersion: 'policy/v1',
+      kind: 'PodDisruptionBudget',
+      metadata: { name: this.name, namespace: this.metadata.namespace },
+      spec: { selector: { matchLabels: this.matchLabels }, maxUnavailable, unhealthyPodEvictionPolicy: 'AlwaysAllow' },
+    });
+  }
+
+  private addAutoscaler({ minReplicas = 2, maxReplicas, metrics }: AutoscalingOptions): void {
+    new kplus.HorizontalPodAutoscaler(this, 'Autoscaler', {
+      metadata: { name: this.name, namespace: this.metadata.namespace },
+      target: this,
+      minReplicas,
+      maxReplicas,
+      metrics: metrics ?? [kplus.Metric.resourceCpu(kplus.MetricTarget.averageUtilization(70))],
+    });
+  }
+}

@@ -1,0 +1,80 @@
+import { SynthError } from './errors';
+
+/** The label, and the taint's key, that give a node its role. */
+export const ROLE_LABEL = 'role';
+
+/** A processor, as image indexes and the `kubernetes.io/arch` label name it. */
+export type Architecture = 'amd64' | 'arm64';
+
+/** What a workload needs to know of its nodes. */
+export interface NodeRoleAttributes {
+  /** The value of the nodes' `role` label. */
+  readonly name: string;
+  /**
+   * The fewest nodes. Plans count pods from it.
+   *
+   * @default - unknown
+   */
+  readonly minSize?: number;
+  /**
+   * The most nodes. A rollout's time is budgeted from it.
+   *
+   * @default - `minSize`
+   */
+  readonly maxSize?: number;
+  /**
+   * Whether the nodes have the taint `role=NAME:NoSchedule`, which keeps other workloads off them.
+   *
+   * @default false
+   */
+  readonly tainted?: boolean;
+  /**
+   * The nodes' processor. `rollsafe pin` refuses images that lack it.
+   *
+   * @default - unknown
+   */
+  readonly architecture?: Architecture;
+  /**
+   * The labels that select the nodes.
+   *
+   * @default - `role=NAME`
+   */
+  readonly labels?: Readonly<Record<string, string>>;
+}
+
+/** A named set of nodes. A workload's selector, tolerations and node count follow from it. */
+export class NodeRole {
+  /** Describes nodes that exist already, such as those of a kops cluster or of another CDK app. */
+  public static fromAttributes(attributes: NodeRoleAttributes): NodeRole {
+    return new NodeRole(attributes);
+  }
+
+  public readonly name: string;
+  public readonly minSize?: number;
+  public readonly maxSize?: number;
+  public readonly tainted: boolean;
+  public readonly architecture?: Architecture;
+  /** The labels that select the nodes. */
+  public readonly labels: Readonly<Record<string, string>>;
+
+  protected constructor({ name, minSize, maxSize = minSize, tainted, architecture, labels }: NodeRoleAttributes) {
+    const place = `node role ${JSON.stringify(name)}`;
+    if (!/^[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?$/.test(name)) {
+      throw new SynthError(place, 'the name is not valid; use at most 63 lower-case letters, digits and inner "-"');
+    }
+    for (const [prop, size] of Object.entries({ minSize, maxSize })) {
+      if (size !== undefined && !(Number.isInteger(size) && size >= 0)) {
+        throw new SynthError(place, `${prop} is ${size}; use a whole number, 0 or more`);
+      }
+    }
+    if (minSize !== undefined && maxSize !== undefined && maxSize < minSize) {
+      throw new SynthError(place, `maxSize is ${maxSize}, below minSize ${minSize}; raise it to at least ${minSize}`);
+    }
+    this.name = name;
+    this.minSize = minSize;
+    this.maxSize = maxSize;
+    this.tainted = tainted ?? false;
+    this.architecture = architecture;
+    this.labels = labels ?? { [ROLE_LABEL]: name };
+  }
+}

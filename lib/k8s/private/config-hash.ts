@@ -1,0 +1,58 @@
+import type { ApiObject } from 'cdk8s';
+import type { IConstruct } from 'constructs';
+import { Annotation } from '../../model/annotations';
+import { hashOf } from '../../model/hash';
+import { configReadBy, type KubeObject, type PodTemplate } from '../../model/object';
+import { hasToken } from '../../model/tokens';
+import { annotate } from './finish';
+import { apiObjectsIn, idOfConstruct, namespaceOfConstruct, topChartOf } from './tree';
+
+const NAMED_KINDS = new Set(['ConfigMap', 'Secret', 'ServiceAccount']);
+
+/** For each app, its objects that pods refer to by name. One walk serves every pod of a render. */
+const indexes = new WeakMap<IConstruct, Map<string, ApiObject[]>>();
+
+/** Makes each render look for config afresh. Every way of rendering a chart validates it first. */
+export function watchConfig(reader: IConstruct): void {
+  reader.node.addValidation({
+    validate: () => {
+      indexes.delete(reader.node.root);
+      return [];
+    },
+  });
+}
+
+/** The app's object behind `KIND/NAME` in the reader's namespace: in its own chart, or the only one elsewhere. */
+export function findReferenced(reader: IConstruct, reference: string): ApiObject | undefined {
+  const id = reference.replace('/', `/${namespaceOfConstruct(reader)}/`);
+  const candidates = indexOf(reader.node.root).get(id) ?? [];
+  return candidates.length === 1 ? candidates[0] : candidates.find((one) => topChartOf(one) === topChartOf(reader));
+}
+
+/** Makes a change of config change the pod template, and so roll exactly the pods that read it. */
+export function hashConfig(reader: IConstruct, object: KubeObject, template: PodTemplate): void {
+  const known: Record<string, unknown> = {};
+  const atDeploy: string[] = [];
+  for (const reference of configReadBy(template.spec)) {
+    const config = findReferenced(reader, reference)?.toJson() as KubeObject | undefined;
+    if (!config) continue;
+    const content = { data: config.data ?? {}, binaryData: config.binaryData ?? {} };
+    // A token's text differs between synths, and a Secret's hash would let its value be guessed.
+    if (config.kind === 'Secret' || hasToken(JSON.stringify(content))) atDeploy.push(reference);
+    else known[reference] = content;
+  }
+  annotate(template, { [Annotation.CONFIG_HASH]: Object.keys(known).length > 0 ? hashOf(known) : undefined });
+  annotate(object, { [Annotation.HASH_AT_DEPLOY]: atDeploy.join(',') || undefined });
+}
+
+function indexOf(root: IConstruct): Map<string, ApiObject[]> {
+  let index = indexes.get(root);
+  if (index) return index;
+  indexes.set(root, (index = new Map<string, ApiObject[]>()));
+  for (const apiObject of apiObjectsIn(root)) {
+    if (apiObject.apiVersion !== 'v1' || !NAMED_KINDS.has(apiObject.kind)) continue;
+    const id = idOfConstruct(apiObject);
+    index.set(id, [...(index.get(id) ?? []), apiObject]);
+  }
+  return index;
+}

@@ -1,0 +1,109 @@
+import { isIP } from 'node:net';
+import * as kplus from 'cdk8s-plus-27';
+import { LOAD_BALANCER_PREFIX } from '../../model/annotations';
+import type { PodSpec } from '../../model/object';
+import { hasToken } from '../../model/tokens';
+import type { Drain } from '../drain';
+import { SynthError } from '../errors';
+import type { HealthCheck, LoadBalancerOptions, LoadBalancerPort } from '../load-balancer';
+
+const MAX_LISTENERS = 50;
+
+/** Refuses options that the load balancer controller, or AWS, would reject only after the deploy has begun. */
+export function checkLoadBalancer(
+  service: kplus.Service,
+  workload: kplus.Workload,
+  options: LoadBalancerOptions,
+): void {
+  const { sourceRanges, certificate, healthCheck, idleTimeout } = options;
+  const ports: LoadBalancerPort[] = service.ports;
+  const refuse = (message: string): never => {
+    throw new SynthError(service, message);
+  };
+  if (ports.length > MAX_LISTENERS)
+    refuse(`it has ${ports.length} ports, over the limit of ${MAX_LISTENERS}; split it`);
+  if (sourceRanges?.length === 0) refuse('sourceRanges is empty, which the controller reads as anywhere; name a range');
+  for (const range of sourceRanges ?? []) {
+    if (!hasToken(range) && !isCidr(range))
+      refuse(`the source range "${range}" is not a CIDR; write it like 10.0.0.0/16`);
+  }
+  for (const { port, protocol, tls } of ports) {
+    if (protocol === kplus.Protocol.SCTP) refuse(`port ${port} is SCTP, which the load balancer lacks; use TCP or UDP`);
+    if (tls && !certificate) refuse(`port ${port} has tls but there is no certificate; give one`);
+    if (tls && protocol === kplus.Protocol.UDP) refuse(`port ${port} is UDP and has tls; drop tls, or use TCP`);
+    if (protocol === kplus.Protocol.UDP && !healthCheck) {
+      refuse(`port ${port} is UDP, which cannot be health-checked; set healthCheck to a TCP port of the pod`);
+    }
+  }
+  if (
+    healthCheck &&
+    !workload.containers.some(({ ports }) => ports.some(({ number }) => number === healthCheck.port))
+  ) {
+    refuse(`the health check uses port ${healthCheck.port}, which no container declares; declare it`);
+  }
+  const idleSeconds = idleTimeout?.toSeconds() ?? 350;
+  if (idleSeconds < 60 || idleSeconds > 6000) refuse(`idleTimeout is ${idleSeconds} s; use 60 to 6000 s`);
+}
+
+/**
+ * The controller's annotations. Each value is spelled out, since dropping an attribute later does not reset it.
+ */
+export function loadBalancerAnnotations(
+  ports: LoadBalancerPort[],
+  options: LoadBalancerOptions,
+  drain: Drain,
+  pod: PodSpec,
+): Record<string, string> {
+  const tcp = ports.filter(({ protocol }) => protocol === kplus.Protocol.TCP);
+  const tls = options.certificate ? tcp.filter((port) => port.tls ?? true) : [];
+  const check = options.healthCheck ?? checkFromProbe(ports, pod);
+  const idle = `tcp.idle_timeout.seconds=${options.idleTimeout?.toSeconds() ?? 350}`;
+  const targetGroup = {
+    'deregistration_delay.timeout_seconds': drain.deregistrationSeconds,
+    'deregistration_delay.connection_termination.enabled': true,
+    // By default one failed health check resets every connection of the pod.
+    'target_health_state.unhealthy.connection_termination.enabled': false,
+    'target_health_state.unhealthy.draining_interval_seconds': drain.deregistrationSeconds,
+    // With the client's address kept, a pod that calls its own load balancer hangs. UDP always keeps it.
+    ...(tcp.length === ports.length && { 'preserve_client_ip.enabled': false }),
+  };
+  const settings: Record<string, string> = {
+    type: 'external',
+    'nlb-target-type': 'ip',
+    scheme: options.internetFacing ? 'internet-facing' : 'internal',
+    // A rollout can leave a zone without a pod.
+    attributes: 'load_balancing.cross_zone.enabled=true',
+    'target-group-attributes': Object.entries(targetGroup)
+      .map(([key, value]) => `${key}=${value}`)
+      .join(','),
+    'healthcheck-protocol': check?.path ? 'http' : 'tcp',
+    'healthcheck-port': String(check?.port ?? 'traffic-port'),
+    ...(check?.path && { 'healthcheck-path': check.path, 'healthcheck-success-codes': '200-399' }),
+    'healthcheck-interval': '10',
+    'healthcheck-timeout': '5',
+    'healthcheck-healthy-threshold': '2',
+    'healthcheck-unhealthy-threshold': '2',
+    ...Object.fromEntries(
+      tcp.filter((port) => !tls.includes(port)).map(({ port }) => [`listener-attributes.TCP-${port}`, idle]),
+    ),
+    ...(options.certificate &&
+      tls.length > 0 && {
+        'ssl-cert': options.certificate.certificateArn,
+        'ssl-ports': tls.map(({ port }) => port).join(','),
+        'ssl-negotiation-policy': 'ELBSecurityPolicy-TLS13-1-2-2021-06',
+      }),
+  };
+  return Object.fromEntries(Object.entries(settings).map(([key, value]) => [LOAD_BALANCER_PREFIX + key, value]));
+}
+
+function checkFromProbe([first]: LoadBalancerPort[], pod: PodSpec): HealthCheck | undefined {
+  const serving = pod.containers.find(({ ports }) => ports?.some((port) => port.containerPort === first?.targetPort));
+  const get = serving?.readinessProbe?.httpGet;
+  if (typeof get?.port !== 'number' || get.host !== undefined || get.scheme === 'HTTPS') return undefined;
+  return { port: get.port, path: get.path ?? '/' };
+}
+
+function isCidr(range: string): boolean {
+  const [, address = '', bits] = /^(.*)\/(\d{1,3})$/.exec(range) ?? [];
+  return isIP(address) !== 0 && Number(bits) <= (isIP(address) === 4 ? 32 : 128);
+}

@@ -1,0 +1,78 @@
+/** Checks that need the construct tree, or that are stricter for rollsafe's constructs than for other manifests. */
+import { ApiObject } from 'cdk8s';
+import type { IConstruct } from 'constructs';
+import { waiversOf } from '../../model/annotations';
+import { configReadBy, podTemplateOf, selects, type KubeObject, type PodSpec, type Service } from '../../model/object';
+import type { Fault, Finding, Severity } from '../../model/rule';
+import { findReferenced } from './config-hash';
+import { apiObjectsIn, idOfConstruct, namespaceOfConstruct, topChartOf } from './tree';
+
+const rolling = new WeakSet<ApiObject>();
+
+/** Marks a workload as one of rollsafe's, which promise more than a plain one. */
+export function markRolling(workload: IConstruct): void {
+  rolling.add(ApiObject.of(workload));
+}
+
+/** The findings on one of rollsafe's workloads that no rule gives. */
+export function ownFindings(source: ApiObject, object: KubeObject): Finding[] {
+  const pod = rolling.has(source) ? podTemplateOf(object)?.spec : undefined;
+  if (!pod) return [];
+  const finding = (rule: string, severity: Severity, fault: Required<Fault>): Finding => {
+    return { rule, severity, object: idOfConstruct(source), ...fault, waived: waiversOf(object)[rule] };
+  };
+  return [
+    ...undeclaredProbePorts(pod).map((fault) => finding('undeclared-probe-port', 'blocked', fault)),
+    ...generatedNames(source, pod).map((fault) => finding('generated-name', 'review', fault)),
+  ];
+}
+
+/** The finding as synth takes it, or `undefined` where the construct tree shows it to be a false alarm. */
+export function atSynth(finding: Finding, source: ApiObject, object: KubeObject): Finding | undefined {
+  const refused = (waiver: string): Finding => {
+    return { ...finding, severity: 'blocked', fix: `${finding.fix}, or waive it with a reason: ${waiver}` };
+  };
+  if (finding.rule === 'no-readiness-probe' && rolling.has(source)) {
+    return refused(`waive: { '${finding.rule}': 'REASON' }`);
+  }
+  if (finding.rule !== 'service-selects-nothing') return finding;
+  return selectsInOtherChart(source, object as Service)
+    ? undefined
+    : refused(`waive(service, '${finding.rule}', 'REASON')`);
+}
+
+function undeclaredProbePorts(pod: PodSpec): Required<Fault>[] {
+  // Containers share the pod's network, so one may probe a port that another declares.
+  const declared = pod.containers.flatMap(({ ports = [] }) => ports.map((port) => port.containerPort));
+  return pod.containers.flatMap((container) =>
+    (['startupProbe', 'readinessProbe', 'livenessProbe'] as const).flatMap((name) => {
+      const action = container[name]?.httpGet ?? container[name]?.tcpSocket;
+      if (typeof action?.port !== 'number' || declared.includes(action.port)) return [];
+      return {
+        message: `the ${name} of container ${container.name} uses port ${action.port}, which no container declares`,
+        fix: declared.length > 0 ? `declare that port, or probe one of [${declared.join(', ')}]` : 'declare the port',
+      };
+    }),
+  );
+}
+
+function generatedNames(workload: ApiObject, pod: PodSpec): Required<Fault>[] {
+  const account = typeof pod.serviceAccountName === 'string' ? [`ServiceAccount/${pod.serviceAccountName}`] : [];
+  return [...configReadBy(pod), ...account].flatMap((reference) => {
+    const used = findReferenced(workload, reference);
+    if (!used || used.name !== used.chart.generateObjectName(used)) return [];
+    return {
+      message: `${reference} is named after its construct's path, so moving that construct restarts these pods`,
+      fix: `give ${used.node.scope?.node.path} a metadata.name`,
+    };
+  });
+}
+
+function selectsInOtherChart(source: ApiObject, { spec }: Service): boolean {
+  return apiObjectsIn(source.node.root).some((other) => {
+    if (topChartOf(other) === topChartOf(source) || namespaceOfConstruct(other) !== namespaceOfConstruct(source))
+      return false;
+    const template = podTemplateOf(other.toJson() as KubeObject);
+    return template !== undefined && selects({ matchLabels: spec?.selector }, template.metadata?.labels);
+  });
+}

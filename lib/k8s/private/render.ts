@@ -1,0 +1,88 @@
+import { App, type ApiObject, type Chart } from 'cdk8s';
+import { isShared } from '../../model/annotations';
+import { blocks, judge } from '../../model/judge';
+import { idOf, type KubeObject } from '../../model/object';
+import type { Finding, Rule } from '../../model/rule';
+import { SynthError } from '../errors';
+import { policyRulesOver } from '../policy';
+import { atSynth, ownFindings } from './own-checks';
+import { apiObjectsIn } from './tree';
+
+/** A finding, with the path of the construct behind its object. */
+export interface PlacedFinding extends Finding {
+  readonly path: string;
+}
+
+/** A chart's objects, and what the rules say of them. */
+export interface RenderedChart {
+  /** Sorted by id, so that moving a construct changes nothing. */
+  readonly objects: KubeObject[];
+  /** The path of the construct behind each object, by id. */
+  readonly paths: ReadonlyMap<string, string>;
+  /** Every finding, waived ones included. */
+  readonly findings: PlacedFinding[];
+  readonly warnings: PlacedFinding[];
+}
+
+/** What a `Release` adds to a render. */
+export interface RenderOptions {
+  readonly rules?: readonly Rule[];
+  /** Edits each object before it is judged. */
+  readonly transform?: (object: KubeObject) => KubeObject;
+}
+
+/** Renders a chart with its nested charts, and throws if anything in it cannot work. */
+export function renderChart(chart: Chart, { rules = [], transform }: RenderOptions = {}): RenderedChart {
+  validate(chart);
+  const rendered = new Map<string, { source: ApiObject; object: KubeObject }>();
+  for (const source of apiObjectsIn(chart)) {
+    const plain = source.toJson() as KubeObject;
+    const object = transform?.(plain) ?? plain;
+    const other = rendered.get(idOf(object));
+    if (other && !isShared(object)) {
+      const message = `${idOf(object)} is also declared by ${pathOf(other.source)}; keep one, or rename one`;
+      throw new SynthError(pathOf(source), message);
+    }
+    rendered.set(idOf(object), other ?? { source, object });
+  }
+
+  const sorted = [...rendered].sort(([a], [b]) => (a < b ? -1 : 1));
+  const objects = sorted.map(([, { object }]) => object);
+  const findings = [
+    ...judge({ after: objects, rules: [...new Set([...policyRulesOver(chart), ...rules])] }),
+    ...sorted.flatMap(([, { source, object }]) => ownFindings(source, object)),
+  ].flatMap((general) => {
+    const subject = rendered.get(general.object);
+    const finding = subject ? atSynth(general, subject.source, subject.object) : general;
+    return finding ? [{ ...finding, path: subject ? pathOf(subject.source) : chart.node.path }] : [];
+  });
+
+  refuse(chart, findings.filter(blocks).map(describe));
+  return {
+    objects,
+    paths: new Map(sorted.map(([id, { source }]) => [id, pathOf(source)])),
+    findings,
+    warnings: findings.filter((finding) => finding.waived === undefined),
+  };
+}
+
+/** A finding as one line: construct, value, fix and rule. */
+export function describe({ path, message, fix, rule }: PlacedFinding): string {
+  return `${path}: ${message}; ${fix} [${rule}]`;
+}
+
+function validate(chart: Chart): void {
+  if (!Array.isArray(App.of(chart).resolvers)) {
+    throw new SynthError(chart, 'the chart is not inside a cdk8s App; make it with new Chart(new cdk8s.App(), ID)');
+  }
+  const faults = chart.node.findAll().flatMap(({ node }) => node.validate().map((fault) => `${node.path}: ${fault}`));
+  refuse(chart, faults);
+}
+
+function refuse(chart: Chart, faults: string[]): void {
+  if (faults.length > 0) throw new SynthError(`chart ${chart.node.path}`, `it cannot work\n  ${faults.join('\n  ')}`);
+}
+
+function pathOf(source: ApiObject): string {
+  return source.node.path.replace(/\/Resource$/, '');
+}

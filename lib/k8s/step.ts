@@ -1,0 +1,78 @@
+import { Duration } from 'cdk8s';
+import * as kplus from 'cdk8s-plus-27';
+import type { Construct, IConstruct } from 'constructs';
+import { Annotation, type StepSettings } from '../model/annotations';
+import type { KubeObject, PodTemplate } from '../model/object';
+import { addContainerTo, type ContainerProps } from './container';
+import { baseProps, finishPod, initPod, type PodOptions } from './pod';
+import { annotate, finishWith } from './private/finish';
+import { idOfConstruct, topChartOf } from './private/tree';
+
+/** Props of {@link PostRolloutStep}. */
+export interface PostRolloutStepProps extends Omit<PodOptions, 'isolate'> {
+  /**
+   * The workloads whose change calls for this step.
+   *
+   * @default - it runs on every change of the release
+   */
+  readonly when?: kplus.Workload[];
+  /**
+   * Whether it also runs after a failed release has been restored.
+   *
+   * @default false
+   */
+  readonly afterRestore?: boolean;
+  /**
+   * Its place among the release's steps, lowest first.
+   *
+   * @default - steps run in the order in which they were made
+   */
+  readonly order?: number;
+  /**
+   * How long it may take, retries included.
+   *
+   * @default Duration.minutes(5)
+   */
+  readonly timeout?: Duration;
+  /**
+   * How often a failed attempt is made again.
+   *
+   * @default 0
+   */
+  readonly retries?: number;
+}
+
+const stepCounts = new WeakMap<IConstruct, number>();
+
+/** A Job that runs after the rollout, such as a smoke test. If it fails, the release fails and is restored. */
+export class PostRolloutStep extends kplus.Job {
+  constructor(scope: Construct, id: string, props: PostRolloutStepProps = {}) {
+    super(scope, id, {
+      ...baseProps(scope, id, props),
+      restartPolicy: kplus.RestartPolicy.NEVER,
+      activeDeadline: props.timeout ?? Duration.minutes(5),
+      backoffLimit: props.retries ?? 0,
+    });
+    const position = (stepCounts.get(topChartOf(this)) ?? 0) + 1;
+    stepCounts.set(topChartOf(this), position);
+    initPod(this, props);
+
+    finishWith<KubeObject & { spec: { template: PodTemplate } }>(this, (object) => {
+      finishPod(this, props, object.spec.template);
+      const settings: StepSettings = {
+        order: props.order ?? position,
+        when: props.when?.map(idOfConstruct),
+        afterRestore: props.afterRestore,
+      };
+      annotate(object, { [Annotation.STEP]: JSON.stringify(settings) });
+    });
+  }
+
+  public override addContainer(props: ContainerProps): kplus.Container {
+    return addContainerTo(this, props, (container) => super.addContainer(container));
+  }
+
+  public override addInitContainer(props: ContainerProps): kplus.Container {
+    return addContainerTo(this, props, (container) => super.addInitContainer(container));
+  }
+}
