@@ -5,6 +5,7 @@ import { idOf, type KubeObject } from '../../model/object';
 import type { Finding, Rule } from '../../model/rule';
 import { SynthError } from '../errors';
 import { policyRulesOver } from '../policy';
+import { withLockedImages } from './image-lock';
 import { atSynth, ownFindings } from './own-checks';
 import { apiObjectsIn } from './tree';
 
@@ -36,7 +37,7 @@ export function renderChart(chart: Chart, { rules = [], transform }: RenderOptio
   validate(chart);
   const rendered = new Map<string, { source: ApiObject; object: KubeObject }>();
   for (const source of apiObjectsIn(chart)) {
-    const plain = source.toJson() as KubeObject;
+    const plain = withLockedImages(chart, source.toJson() as KubeObject);
     const object = transform?.(plain) ?? plain;
     const other = rendered.get(idOf(object));
     if (other && !isShared(object)) {

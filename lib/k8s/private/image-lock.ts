@@ -1,0 +1,26 @@
+import { existsSync, readFileSync } from 'node:fs';
+import type { IConstruct } from 'constructs';
+import { messageOf } from '../../model/errors';
+import { IMAGE_LOCK_FILE, parseImageLock, pinImages, type ImageLock } from '../../model/image-lock';
+import type { KubeObject } from '../../model/object';
+import { SynthError } from '../errors';
+
+const locks = new WeakMap<IConstruct, ImageLock>();
+
+/** The object with the digests of the lock file in the working directory, which each app reads once. */
+export function withLockedImages<T extends KubeObject>(construct: IConstruct, object: T): T {
+  const { root } = construct.node;
+  const lock = locks.get(root) ?? readLock(construct);
+  locks.set(root, lock);
+  return lock.size === 0 ? object : (pinImages(object, lock) as T);
+}
+
+function readLock(construct: IConstruct): ImageLock {
+  try {
+    return existsSync(IMAGE_LOCK_FILE)
+      ? parseImageLock(readFileSync(IMAGE_LOCK_FILE, 'utf8'), IMAGE_LOCK_FILE)
+      : new Map();
+  } catch (error) {
+    throw new SynthError(construct, messageOf(error));
+  }
+}
