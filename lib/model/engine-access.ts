@@ -1,0 +1,18 @@
+/** What the deploy engine needs beyond admin rights in the namespaces of a release. */
+
+/** A rule of a ClusterRole. */
+export interface AccessRule {
+  readonly apiGroups: string[];
+  readonly resources: string[];
+  readonly verbs: string[];
+}
+
+/** The cluster-wide reads of a release that is confined to its namespace. */
+export const ENGINE_CLUSTER_READS: readonly AccessRule[] = [
+  // Where to pull images, how many waves a DaemonSet takes, and which dead node holds it up.
+  { apiGroups: [''], resources: ['nodes'], verbs: ['list'] },
+  // Whether the namespace has the label that gets pods their readiness gates.
+  { apiGroups: [''], resources: ['namespaces'], verbs: ['get'] },
+  // Whether new pods can get a readiness gate yet. Namespace admin rights do not cover this kind.
+  { apiGroups: ['elbv2.k8s.aws'], resources: ['targetgroupbindings'], verbs: ['list'] },
+];
