@@ -1,0 +1,203 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { groupOf, type LabelSelector } from '../../model/object';
+import { ApiError, isTransient, unless } from './errors';
+import type { Answer, Call, Transport } from './transport';
+import type { Live, Ref } from './types';
+
+/** The name under which the API server records the engine's fields. Every release shares it, so handover is exact. */
+export const FIELD_MANAGER = 'rollsafe';
+
+/** A kind of object. */
+export type Kind = Pick<Ref, 'apiVersion' | 'kind'>;
+
+interface Resource {
+  readonly name: string;
+  readonly kind: string;
+  readonly namespaced: boolean;
+}
+
+type Query = Record<string, string | undefined>;
+
+const RETRY_MS = [100, 400, 1500];
+const METADATA_ONLY = 'application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1';
+
+/** A small Kubernetes client for objects of any kind. */
+export class Kube {
+  private readonly discovered = new Map<string, Promise<Resource[]>>();
+  private clockOffset = 0;
+
+  /** @param beforeWrite is awaited before each attempt to change the cluster, and stops it by throwing */
+  public constructor(
+    private readonly transport: Transport,
+    private readonly beforeWrite?: () => Promise<void>,
+  ) {}
+
+  /** A client for the same cluster that asks `beforeWrite` before each change. */
+  public guarded(beforeWrite: () => Promise<void>): Kube {
+    return new Kube(this.transport, beforeWrite);
+  }
+
+  /** The API server's time in milliseconds, so that runs on different machines agree on leases and deadlines. */
+  public now(): number {
+    return Date.now() + this.clockOffset;
+  }
+
+  /** Whether objects of the kind live in a namespace, or `undefined` if the cluster does not serve it. */
+  public async isNamespaced(kind: Kind): Promise<boolean | undefined> {
+    return (await this.resource(kind))?.namespaced;
+  }
+
+  /** Forgets which kinds the cluster serves. */
+  public rediscover(): void {
+    this.discovered.clear();
+  }
+
+  /** The object, or `undefined` if it or its kind does not exist. */
+  public get<T extends Live = Live>(ref: Ref): Promise<T | undefined> {
+    return unless([404], this.onObject<T>(ref, { method: 'GET' }));
+  }
+
+  /** Like {@link get}, through another version of the API if the reference's own is no longer served. */
+  public async getAnyVersion(ref: Ref): Promise<Live | undefined> {
+    if (await this.resource(ref)) return this.get(ref);
+    type Group = { versions?: { groupVersion: string }[] };
+    const group = await unless([404], this.json<Group>({ method: 'GET', path: `/apis/${groupOf(ref)}` }));
+    for (const { groupVersion: apiVersion } of group?.versions ?? []) {
+      if (await this.resource({ ...ref, apiVersion })) return this.get({ ...ref, apiVersion });
+    }
+    return undefined;
+  }
+
+  /** The objects of a kind. */
+  public async list<T extends Live>(kind: Kind, namespace?: string, query: Query = {}, whole = true): Promise<T[]> {
+    const path = (await this.collection(kind, namespace)) + queryText(query);
+    const headers = whole ? undefined : { accept: METADATA_ONLY };
+    const { items } = await this.json<{ items: T[] | null }>({ method: 'GET', path, headers });
+    return (items ?? []).map((item) => ({ ...item, apiVersion: kind.apiVersion, kind: kind.kind }));
+  }
+
+  /** Applies an object server-side, taking over the fields that it sets. */
+  public apply(object: Ref, dryRun = false): Promise<Live> {
+    const headers = { 'content-type': 'application/apply-patch+yaml' };
+    return this.onObject(object, { method: 'PATCH', body: object, headers }, { ...writing(dryRun), force: 'true' });
+  }
+
+  /** Creates an object. */
+  public async create(object: Ref, dryRun = false): Promise<Live> {
+    const path = (await this.collection(object, object.metadata.namespace)) + queryText(writing(dryRun));
+    return this.json({ method: 'POST', path, body: object });
+  }
+
+  /** Replaces an object, if it still has the `resourceVersion` given. */
+  public replace(object: Ref): Promise<Live> {
+    return this.onObject(object, { method: 'PUT', body: object }, writing(false));
+  }
+
+  /** Merges fields into an object; `null` removes one. Later applies leave these fields alone. */
+  public patch(ref: Ref, fields: unknown): Promise<Live> {
+    const headers = { 'content-type': 'application/merge-patch+json' };
+    return this.onObject(ref, { method: 'PATCH', body: fields, headers }, { fieldManager: `${FIELD_MANAGER}-patch` });
+  }
+
+  /** Deletes this very object, and not a later one of its name. */
+  public async delete(
+    live: Live,
+    options: { propagationPolicy?: string; gracePeriodSeconds?: number } = {},
+  ): Promise<void> {
+    const body = { propagationPolicy: 'Background', ...options, preconditions: { uid: live.metadata.uid } };
+    await unless([404, 409], this.onObject(live, { method: 'DELETE', body }));
+  }
+
+  /** The end of a container's log. */
+  public async log(pod: Ref, query: Query): Promise<string> {
+    const path = `${await this.pathOf(pod)}/log${queryText(query)}`;
+    return (await this.attempt({ method: 'GET', path }, [])).text;
+  }
+
+  private async onObject<T = Live>(ref: Ref, call: Omit<Call, 'path'>, query: Query = {}): Promise<T> {
+    return this.json({ ...call, path: (await this.pathOf(ref)) + queryText(query) });
+  }
+
+  private async pathOf(ref: Ref): Promise<string> {
+    return `${await this.collection(ref, ref.metadata.namespace)}/${encodeURIComponent(ref.metadata.name)}`;
+  }
+
+  private async collection(kind: Kind, namespace = 'default'): Promise<string> {
+    const resource = await this.resource(kind);
+    if (!resource) throw new ApiError(`the cluster has no kind ${kind.kind} in ${kind.apiVersion}`, 404);
+    const scope = resource.namespaced ? `/namespaces/${encodeURIComponent(namespace)}` : '';
+    return `${rootOf(kind.apiVersion)}${scope}/${resource.name}`;
+  }
+
+  private async resource({ apiVersion, kind }: Kind): Promise<Resource | undefined> {
+    let resources = this.discovered.get(apiVersion);
+    if (!resources) {
+      const request = this.json<{ resources?: Resource[] }>({ method: 'GET', path: rootOf(apiVersion) });
+      resources = unless([404], request).then((list) => list?.resources ?? []);
+      this.discovered.set(apiVersion, resources);
+      resources.catch(() => this.discovered.delete(apiVersion));
+    }
+    return (await resources).find((resource) => resource.kind === kind && !resource.name.includes('/'));
+  }
+
+  private async json<T>(call: Call): Promise<T> {
+    const { text } = await this.attempt(call, RETRY_MS);
+    try {
+      return JSON.parse(text) as T;
+    } catch {
+      throw new ApiError(`the answer to ${call.path} is not JSON; check that the server is a Kubernetes API`, 406);
+    }
+  }
+
+  private async attempt(call: Call, [pause, ...later]: number[]): Promise<Answer> {
+    let answer: Answer | undefined;
+    if (call.method !== 'GET') await this.beforeWrite?.();
+    try {
+      answer = await this.transport(call);
+      this.setClock(answer.headers.date);
+      if (answer.status >= 300) throw new ApiError(refusalOf(answer), answer.status);
+      return answer;
+    } catch (error) {
+      if (pause === undefined || !isTransient(error)) throw error;
+      await sleep(Math.min(Number(answer?.headers['retry-after']) * 1000 || pause, 10_000));
+      return this.attempt(call, later);
+    }
+  }
+
+  private setClock(date: string | undefined): void {
+    const offset = Date.parse(date ?? '') + 500 - Date.now();
+    // The header has whole seconds, so a small difference is only noise.
+    if (Math.abs(offset - this.clockOffset) > 2000) this.clockOffset = offset;
+  }
+}
+
+/** A label selector as a query takes it. */
+export function selectorText({ matchLabels = {}, matchExpressions = [] }: LabelSelector = {}): string {
+  const expressions = matchExpressions.map(({ key, operator, values = [] }) => {
+    if (operator === 'Exists' || operator === 'DoesNotExist') return operator === 'Exists' ? key : `!${key}`;
+    return `${key} ${operator.toLowerCase()} (${values.join(',')})`;
+  });
+  return [...Object.entries(matchLabels).map(([key, value]) => `${key}=${value}`), ...expressions].join(',');
+}
+
+function rootOf(apiVersion: string): string {
+  return `/${apiVersion.includes('/') ? 'apis' : 'api'}/${apiVersion.split('/').map(encodeURIComponent).join('/')}`;
+}
+
+function writing(dryRun: boolean): Query {
+  return { fieldManager: FIELD_MANAGER, fieldValidation: 'Strict', dryRun: dryRun ? 'All' : undefined };
+}
+
+function queryText(query: Query): string {
+  const pairs = Object.entries(query).filter((pair): pair is [string, string] => pair[1] !== undefined);
+  return pairs.length === 0 ? '' : `?${new URLSearchParams(pairs).toString()}`;
+}
+
+function refusalOf({ status, text }: Answer): string {
+  if (status === 401) return 'the cluster does not accept the credentials; log in again, or check the access entry';
+  try {
+    return (JSON.parse(text) as { message?: string }).message ?? `HTTP ${status}`;
+  } catch {
+    return `HTTP ${status}: ${text.trim().slice(0, 200)}`;
+  }
+}

@@ -1,0 +1,38 @@
+/** A request that the API server refused, or that did not reach it. */
+export class ApiError extends Error {
+  public override readonly name = 'ApiError';
+
+  /**
+   * @param status the HTTP status, or 0 when there was no answer
+   * @param code the system's name for a network failure, such as `ECONNREFUSED`
+   */
+  public constructor(
+    message: string,
+    public readonly status: number,
+    public readonly code?: string,
+  ) {
+    super(message);
+  }
+}
+
+/** Whether the error is an answer with one of these HTTP statuses. */
+export function hasStatus(error: unknown, ...statuses: number[]): error is ApiError {
+  return error instanceof ApiError && statuses.includes(error.status);
+}
+
+/** Whether the same request may work later. */
+export function isTransient(error: unknown): error is ApiError {
+  if (!hasStatus(error, 0, 408, 429, 500, 502, 503, 504)) return false;
+  // Server-side apply answers 500 to a manifest that does not fit the schema.
+  return !/failed to create typed|is too large|larger than max/.test(error.message) && !/CERT/.test(error.code ?? '');
+}
+
+/** Gives `undefined` in place of an error with one of these HTTP statuses. */
+export async function unless<T>(statuses: number[], request: Promise<T>): Promise<T | undefined> {
+  try {
+    return await request;
+  } catch (error) {
+    if (hasStatus(error, ...statuses)) return undefined;
+    throw error;
+  }
+}

@@ -1,0 +1,83 @@
+/** HTTP to an API server. The official client takes longer to load than most of our commands take to run. */
+import * as http from 'node:http';
+import * as https from 'node:https';
+import { text } from 'node:stream/consumers';
+import { ApiError } from './errors';
+
+/** Who the caller is. */
+export interface Credentials {
+  /** The value of the `Authorization` header. */
+  readonly authorization?: string;
+  readonly cert?: string;
+  readonly key?: string;
+  /** When to ask for new credentials, in milliseconds. */
+  readonly expiresAt?: number;
+}
+
+/** How to reach a cluster. */
+export interface Connection {
+  readonly server: string;
+  readonly tls?: Pick<https.RequestOptions, 'ca' | 'servername' | 'rejectUnauthorized'>;
+  readonly headers?: http.OutgoingHttpHeaders;
+  credentials(): Promise<Credentials>;
+}
+
+/** One request. */
+export interface Call {
+  readonly method: 'GET' | 'POST' | 'PUT' | 'PATCH' | 'DELETE';
+  readonly path: string;
+  readonly body?: unknown;
+  readonly headers?: Record<string, string>;
+}
+
+/** One answer. */
+export interface Answer {
+  readonly status: number;
+  readonly headers: http.IncomingHttpHeaders;
+  readonly text: string;
+}
+
+/** Sends one request. */
+export type Transport = (call: Call) => Promise<Answer>;
+
+const TIMEOUT_MS = 35_000;
+
+/** A transport that keeps connections open, and renews credentials when they expire or are refused. */
+export function createTransport(connection: Connection): Transport {
+  const scheme = connection.server.startsWith('http:') ? http : https;
+  const agent = new scheme.Agent({ keepAlive: true });
+  let cached: Promise<Credentials> | undefined;
+
+  const send = (call: Call, { authorization, cert, key }: Credentials): Promise<Answer> =>
+    new Promise((resolve, reject) => {
+      const unreachable = ({ code, message }: NodeJS.ErrnoException): void =>
+        reject(new ApiError(`cannot reach the cluster at ${connection.server}: ${message || code}`, 0, code));
+      const headers = {
+        'user-agent': 'rollsafe',
+        'content-type': 'application/json',
+        ...(authorization && { authorization }),
+        ...connection.headers,
+        ...call.headers,
+      };
+      const body = call.body === undefined ? undefined : Buffer.from(JSON.stringify(call.body));
+      const options = { ...connection.tls, cert, key, agent, headers, method: call.method, timeout: TIMEOUT_MS };
+      const request = scheme.request(connection.server.replace(/\/+$/, '') + call.path, options, (response) => {
+        const { statusCode: status = 0, headers: received } = response;
+        text(response).then((content) => resolve({ status, headers: received, text: content }), unreachable);
+      });
+      // Without a length, Node sends the body of a DELETE in a way that servers cannot frame.
+      if (body) request.setHeader('content-length', body.length);
+      request.on('timeout', () => request.destroy(new Error(`no answer in ${TIMEOUT_MS / 1000} s`)));
+      request.on('error', unreachable).end(body);
+    });
+
+  const renew = (stale: typeof cached): Promise<Credentials> =>
+    cached && cached !== stale ? cached : (cached = connection.credentials());
+
+  return async (call) => {
+    let used = renew(undefined);
+    if (((await used).expiresAt ?? Infinity) < Date.now()) used = renew(used);
+    const answer = await send(call, await used);
+    return answer.status === 401 ? send(call, await renew(used)) : answer;
+  };
+}
