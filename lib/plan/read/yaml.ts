@@ -7,7 +7,8 @@ import { isRecord } from '../../model/object';
 import { lineAt, type SourceText } from './text';
 import { explainYamlFault } from './yaml-faults';
 
-const MAX_DEPTH = 200;
+/** How deep values may nest. */
+export const MAX_DEPTH = 200;
 const MAX_ALIASED_VALUES = 1_000_000;
 const CHARACTERS_PER_VALUE = 64;
 const MAX_REINDENTS = 1000;

@@ -1,0 +1,118 @@
+/** One side of a plan, from any kind of path. */
+import { basename, dirname } from 'node:path';
+import { InputError } from '../../model/errors';
+import { idOf, type KubeObject } from '../../model/object';
+import { listed } from '../words';
+import { isAssembly, readAssembly, type RecordedFinding, type StackFile } from './assembly';
+import { holdersOf, type Holder } from './holders';
+import { Resolver } from './intrinsics';
+import { manifestsIn, readManifests, type Manifest } from './manifests';
+import { mergeDeclarations } from './shared-namespace';
+import { identifyStacks, type Stack } from './stack';
+import { templateIn } from './template';
+import { isFolder, readText, STDIN } from './text';
+
+/** What a path holds, before it is set beside the other side. */
+export interface Input {
+  /** How the plan names it. */
+  readonly label: string;
+  readonly manifests?: readonly Manifest[];
+  readonly stacks?: readonly StackFile[];
+  readonly findings?: readonly RecordedFinding[];
+  /** What a reader of the plan should know about how it was read. */
+  readonly notes?: readonly string[];
+}
+
+/** An object, with its cluster and origin. */
+export interface PlacedObject {
+  readonly id: string;
+  readonly object: KubeObject;
+  /** Empty for plain manifests. */
+  readonly cluster: string;
+  /** `FILE:LINE`, or the construct that holds it. */
+  readonly place: string;
+  /** The resources that apply it: none for plain manifests, and more than one only by mistake or if it is shared. */
+  readonly holders: readonly Holder[];
+}
+
+/** One side of a plan, decoded. */
+export interface Snapshot {
+  readonly objects: readonly PlacedObject[];
+  readonly holders: ReadonlyMap<string, Holder>;
+  readonly stacks: ReadonlyMap<string, Stack>;
+  readonly resolver: Resolver;
+}
+
+/** Reads a cloud assembly, a template, a manifest file or folder, or standard input for `-`. */
+export function loadInput(path: string): Input {
+  if (isFolder(path)) return isAssembly(path) ? loadAssembly(path) : loadFolder(path);
+  if (basename(path) === 'manifest.json' && isAssembly(dirname(path))) return loadAssembly(dirname(path));
+  const source = readText(path);
+  const label = path === STDIN ? source.file : path;
+  const template = templateIn(source);
+  if (!template) return { label, manifests: manifestsIn(source) };
+  if (Object.keys(template.Resources).length === 0) throw new InputError(`${label} holds no resources; check the path`);
+  return { label, stacks: [{ name: '', file: label, template, nested: [] }] };
+}
+
+/** The objects and stacks at a path of any kind that {@link loadInput} reads. */
+export function readInput(path: string): Snapshot {
+  return snapshotOf(loadInput(path));
+}
+
+/** Decodes an input. Given the other side, it names stacks so that they pair with those. */
+export function snapshotOf(input: Input, other?: Input): Snapshot {
+  const stacks = identifyStacks(namedLike(input, other), other?.stacks ?? []);
+  const resolver = new Resolver(stacks);
+  const holders = stacks.flatMap((stack) => holdersOf(stack, resolver));
+  const loose = (input.manifests ?? []).map(({ object, file, line }) => {
+    return { id: idOf(object), object, cluster: '', place: `${file}:${line}`, holders: [] };
+  });
+  return {
+    objects: [...loose, ...heldObjects(holders)],
+    holders: new Map(holders.map((holder) => [holder.id, holder])),
+    stacks: new Map(stacks.map((stack) => [stack.key, stack])),
+    resolver,
+  };
+}
+
+function loadAssembly(folder: string): Input {
+  const { stacks, findings, missingContext } = readAssembly(folder);
+  const note = `context lookups have no answer, so the CDK used dummy values: ${listed(missingContext, 3)}; run "cdk synth" with credentials and commit cdk.context.json`;
+  return { label: folder, stacks, findings, notes: missingContext.length > 0 ? [note] : [] };
+}
+
+function loadFolder(folder: string): Input {
+  const skipped: string[] = [];
+  const manifests = readManifests(folder, (file) => skipped.push(file));
+  const notes = skipped.length > 0 ? [`not read, having no apiVersion: ${listed(skipped)}`] : [];
+  return { label: folder, manifests, notes };
+}
+
+/** A lone template has no name, so it stands for the only stack of the other side. */
+function namedLike({ label, stacks = [] }: Input, other: Input | undefined): readonly StackFile[] {
+  const [lone] = stacks;
+  const [counterpart, ...more] = other?.stacks ?? [];
+  if (lone?.name !== '' || !other || !counterpart) return stacks;
+  if (more.length > 0) {
+    throw new InputError(
+      `${label} is one template, but ${other.label} has ${more.length + 1} stacks; give two assemblies or two templates`,
+    );
+  }
+  const { name, environment, stage, settings } = counterpart;
+  return [{ ...lone, name, environment, stage, settings }];
+}
+
+function heldObjects(holders: Holder[]): PlacedObject[] {
+  const placed = new Map<string, PlacedObject>();
+  for (const holder of holders) {
+    const { cluster, name: place } = holder;
+    for (const [id, object] of holder.objects) {
+      const key = `${cluster} ${id}`;
+      const first = placed.get(key);
+      const merged = first ? (mergeDeclarations(first.object, object) ?? object) : object;
+      placed.set(key, { id, object: merged, cluster, place, holders: [...(first?.holders ?? []), holder] });
+    }
+  }
+  return [...placed.values()];
+}
