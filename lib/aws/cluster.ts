@@ -1,0 +1,147 @@
+import { createRequire } from 'node:module';
+import * as ec2 from 'aws-cdk-lib/aws-ec2';
+import * as eks from 'aws-cdk-lib/aws-eks-v2';
+import type * as lambda from 'aws-cdk-lib/aws-lambda';
+import type { Construct, IDependable } from 'constructs';
+import { SynthError } from '../k8s/errors';
+import { ClusterBase, hasClosedEndpoint, type ClusterNetwork, type IRoleCluster } from './cluster-base';
+import { ExistingCluster, type ClusterAttributes, type EksCluster, type ExistingClusterOptions } from './existing-cluster';
+import { RoleNodeGroup, type NodeRoleOptions } from './node-group';
+import { addGpuPlugin, addLoadBalancerController, addMetricsServer, addPodNetwork } from './private/add-ons';
+
+const DEFAULT_MINOR = 36;
+const KUBECTL_LAYER = '@aws-cdk/lambda-layer-kubectl-v36';
+
+type Passed = 'vpc' | 'vpcSubnets' | 'clusterName' | 'endpointAccess' | 'mastersRole' | 'secretsEncryptionKey';
+
+/** Props of {@link RoleCluster}. Those that it shares with `aws-eks-v2` mean the same. */
+export interface RoleClusterProps extends Pick<eks.ClusterProps, Passed | 'serviceIpv4Cidr' | 'tags'> {
+  /** The node roles, by name. At least one must have no taint, for the cluster's own pods. */
+  readonly roles: Readonly<Record<string, NodeRoleOptions>>;
+  /**
+   * The Kubernetes version, 1.30 or later. Changing it rolls every role that has no version of its own.
+   *
+   * @default KubernetesVersion.V1_36
+   */
+  readonly version?: eks.KubernetesVersion;
+  /**
+   * The layer with kubectl and Helm, which installs the load balancer controller.
+   *
+   * @default - the one in `@aws-cdk/lambda-layer-kubectl-v36`, which serves Kubernetes 1.35 to 1.37
+   */
+  readonly kubectlLayer?: lambda.ILayerVersion;
+  /**
+   * The control plane's logs to keep.
+   *
+   * @default - all
+   */
+  readonly clusterLogging?: eks.ClusterLoggingTypes[];
+  /**
+   * Settings of the AWS Load Balancer Controller.
+   *
+   * @default - version 3.2.2, which refuses new pods behind a load balancer while it cannot give them a readiness gate
+   */
+  readonly loadBalancerController?: Partial<eks.AlbControllerOptions>;
+}
+
+/** An EKS cluster with named node roles and the AWS Load Balancer Controller. */
+export class RoleCluster extends ClusterBase implements ec2.IConnectable {
+  /** Uses a cluster of `aws-eks` or `aws-eks-v2`, made in this app or imported. */
+  public static fromCluster(scope: Construct, id: string, cluster: EksCluster, options: ExistingClusterOptions = {}): IRoleCluster {
+    return ExistingCluster.fromCluster(scope, id, cluster, options);
+  }
+
+  /** Uses a cluster that exists outside this app. */
+  public static fromAttributes(scope: Construct, id: string, attributes: ClusterAttributes): IRoleCluster {
+    return new ExistingCluster(scope, id, attributes);
+  }
+
+  /** The underlying cluster. */
+  public readonly eks: eks.Cluster;
+  public readonly vpc: ec2.IVpc;
+  /** The security group of every node and pod. */
+  public readonly connections: ec2.Connections;
+  public readonly clusterName: string;
+  public readonly clusterEndpoint: string;
+  public readonly clusterCertificateAuthorityData: string;
+  public readonly network?: ClusterNetwork;
+  public readonly prerequisites: IDependable[];
+  private readonly nodeGroups = new Map<string, RoleNodeGroup>();
+
+  constructor(scope: Construct, id: string, props: RoleClusterProps) {
+    super(scope, id);
+    const { roles, kubectlLayer, loadBalancerController, version = eks.KubernetesVersion.V1_36, ...passed } = props;
+    this.checkRoles(roles);
+    this.vpc = props.vpc ?? new ec2.Vpc(this, 'Vpc', { maxAzs: 3 });
+    this.eks = new eks.Cluster(this, 'Eks', {
+      clusterLogging: Object.values(eks.ClusterLoggingTypes),
+      ...passed,
+      vpc: this.vpc,
+      version,
+      // The default is Auto Mode, which has nodes and a load balancer controller of its own.
+      defaultCapacityType: eks.DefaultCapacityType.NODEGROUP,
+      defaultCapacity: 0,
+      kubectlProviderOptions: { kubectlLayer: this.kubectlLayerFor(version, kubectlLayer) },
+    });
+    this.clusterName = this.eks.clusterName;
+    this.clusterEndpoint = this.eks.clusterEndpoint;
+    this.clusterCertificateAuthorityData = this.eks.clusterCertificateAuthorityData;
+    const securityGroup = this.eks.clusterSecurityGroup;
+    this.connections = new ec2.Connections({ securityGroups: [securityGroup] });
+    this.network = hasClosedEndpoint(this.eks) ? { vpc: this.vpc, securityGroup } : undefined;
+
+    const podNetwork = addPodNetwork(this, this.eks);
+    for (const [name, options] of Object.entries(roles)) {
+      const group = new RoleNodeGroup(this, name, this.eks, { ...options, version: options.version ?? version });
+      group.nodegroup.node.addDependency(podNetwork, this.vpc.internetConnectivityEstablished);
+      this.nodeGroups.set(name, group);
+      this.nodeRoles.set(name, group.nodeRole);
+    }
+
+    const groups = [...this.nodeGroups.values()];
+    const nodes = groups.map((group) => group.nodegroup);
+    const software = [
+      addLoadBalancerController(this, this.eks, loadBalancerController),
+      addMetricsServer(this, this.eks),
+      ...(groups.some((group) => group.gpu) ? [addGpuPlugin(this, this.eks)] : []),
+    ];
+    for (const installed of software) installed.node.addDependency(...nodes);
+    this.prerequisites = [this.vpc, ...nodes, ...software];
+  }
+
+  /** The AWS resources behind the node role of this name. */
+  public nodeGroup(name: string): RoleNodeGroup {
+    return this.nodeGroups.get(this.role(name).name) as RoleNodeGroup;
+  }
+
+  private checkRoles(roles: RoleClusterProps['roles'] = {}): void {
+    if (Object.values(roles).some(({ tainted, minSize }) => !tainted && minSize !== 0)) return;
+    throw new SynthError(
+      this,
+      `every role of [${Object.keys(roles).join(', ')}] is tainted or may have no node, so CoreDNS and the load ` +
+        'balancer controller have nowhere to run; add a role with no taint and a minSize of 1 or more',
+    );
+  }
+
+  private kubectlLayerFor({ version }: eks.KubernetesVersion, given?: lambda.ILayerVersion): lambda.ILayerVersion {
+    const minor = Number(version.split('.')[1]);
+    if (minor < 30) throw new SynthError(this, `version is ${version}, which has no preStop sleep; use 1.30 or later`);
+    if (given) return given;
+    if (Math.abs(minor - DEFAULT_MINOR) > 1) {
+      throw new SynthError(
+        this,
+        `version is ${version}, too far from kubectl 1.${DEFAULT_MINOR}; set kubectlLayer to the one in ` +
+          `@aws-cdk/lambda-layer-kubectl-v${minor}`,
+      );
+    }
+    // Loaded here because it is 37 MB, and apps that only deploy to a cluster need not install it.
+    const load = createRequire(__filename);
+    try {
+      load.resolve(KUBECTL_LAYER);
+    } catch {
+      throw new SynthError(this, `the kubectl layer is not installed; run "npm install ${KUBECTL_LAYER}"`);
+    }
+    const { KubectlV36Layer } = load(KUBECTL_LAYER) as typeof import('@aws-cdk/lambda-layer-kubectl-v36');
+    return new KubectlV36Layer(this, 'KubectlLayer');
+  }
+}

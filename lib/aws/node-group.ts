@@ -1,0 +1,146 @@
+import { Size } from 'aws-cdk-lib';
+import * as ec2 from 'aws-cdk-lib/aws-ec2';
+import * as eks from 'aws-cdk-lib/aws-eks-v2';
+import * as iam from 'aws-cdk-lib/aws-iam';
+import { Construct } from 'constructs';
+import { SynthError } from '../k8s/errors';
+import { NodeRole, ROLE_LABEL, type Architecture } from '../k8s/node-role';
+
+/** The label by which NVIDIA's device plugin finds its nodes. */
+const GPU_LABEL = 'nvidia.com/gpu.present';
+const MIN_DISK_GIB = 20;
+
+/** A node role's machines. */
+export interface NodeRoleOptions {
+  /**
+   * The instance type: x86, ARM, or one with NVIDIA GPUs. Changing it rolls the nodes, unless it moves between
+   * those three, which replaces the group.
+   */
+  readonly instanceType: ec2.InstanceType;
+  /**
+   * The fewest nodes.
+   *
+   * @default 2
+   */
+  readonly minSize?: number;
+  /**
+   * The most nodes.
+   *
+   * @default - `minSize`, and at least 1
+   */
+  readonly maxSize?: number;
+  /**
+   * Whether only workloads that are given this role may run on its nodes.
+   *
+   * @default false
+   */
+  readonly tainted?: boolean;
+  /**
+   * Whether the nodes are spot instances. Changing it replaces the group.
+   *
+   * @default false
+   */
+  readonly spot?: boolean;
+  /**
+   * The size of the encrypted root disk.
+   *
+   * @default - 50 GiB, or 128 GiB with GPUs
+   */
+  readonly diskSize?: Size;
+  /**
+   * The nodes' subnets. Changing them replaces the group.
+   *
+   * @default - the VPC's private subnets
+   */
+  readonly subnets?: ec2.SubnetSelection;
+  /**
+   * More labels for the nodes.
+   *
+   * @default - none
+   */
+  readonly labels?: Readonly<Record<string, string>>;
+  /**
+   * The nodes' Kubernetes version, to hold them back while the control plane moves on. Changing it rolls the nodes.
+   *
+   * @default - the cluster's version
+   */
+  readonly version?: eks.KubernetesVersion;
+}
+
+/** The AWS resources behind a node role. */
+export class RoleNodeGroup extends Construct {
+  /** What workloads are given. */
+  public readonly nodeRole: NodeRole;
+  /** The nodes' own IAM role. Pods on the host's network can use it, so grant to `Release.identityOf` where you can. */
+  public readonly iamRole: iam.IRole;
+  public readonly launchTemplate: ec2.CfnLaunchTemplate;
+  public readonly nodegroup: eks.Nodegroup;
+  /** Whether the nodes have NVIDIA GPUs. */
+  public readonly gpu: boolean;
+
+  /** @internal */
+  constructor(scope: Construct, name: string, cluster: eks.Cluster, options: NodeRoleOptions & { version: eks.KubernetesVersion }) {
+    super(scope, `Role-${name}`);
+    const { instanceType, minSize = 2, maxSize = Math.max(minSize, 1), tainted } = options;
+    const architecture = this.architectureOf(instanceType);
+    this.gpu = /^(p\d|g(?!4ad)r?\d)/.test(instanceType.toString());
+    this.nodeRole = NodeRole.fromAttributes({ name, minSize, maxSize, tainted, architecture });
+    if (maxSize < 1) throw new SynthError(this, `maxSize is ${maxSize}; EKS needs at least 1, though minSize may be 0`);
+
+    this.iamRole = new iam.Role(this, 'IamRole', {
+      assumedBy: new iam.ServicePrincipal('ec2.amazonaws.com'),
+      managedPolicies: ['AmazonEKSWorkerNodePolicy', 'AmazonEC2ContainerRegistryPullOnly'].map((policy) =>
+        iam.ManagedPolicy.fromAwsManagedPolicyName(policy),
+      ),
+    });
+    this.launchTemplate = this.addLaunchTemplate(options);
+    // It has no name of its own, so that a replacement can exist beside it.
+    this.nodegroup = new eks.Nodegroup(this, 'Nodes', {
+      cluster,
+      minSize,
+      maxSize,
+      subnets: options.subnets,
+      nodeRole: this.iamRole,
+      amiType: amiTypeOf(architecture, this.gpu),
+      capacityType: options.spot ? eks.CapacityType.SPOT : eks.CapacityType.ON_DEMAND,
+      launchTemplateSpec: { id: this.launchTemplate.ref, version: this.launchTemplate.attrLatestVersionNumber },
+      labels: { ...options.labels, ...(this.gpu && { [GPU_LABEL]: 'true' }), [ROLE_LABEL]: name },
+      taints: tainted ? [{ key: ROLE_LABEL, value: name, effect: eks.TaintEffect.NO_SCHEDULE }] : undefined,
+      // A forced update overrides disruption budgets.
+      forceUpdate: false,
+    });
+    (this.nodegroup.node.defaultChild as eks.CfnNodegroup).version = options.version.version;
+  }
+
+  private architectureOf(instanceType: ec2.InstanceType): Architecture {
+    const text = String(instanceType);
+    if (!/^[a-z][a-z0-9-]*\.[a-z0-9-]+$/.test(text)) {
+      throw new SynthError(this, `instanceType is "${text}"; give a literal type, such as new ec2.InstanceType('m7i.large')`);
+    }
+    return instanceType.architecture === ec2.InstanceArchitecture.ARM_64 ? 'arm64' : 'amd64';
+  }
+
+  /** The instance type is here and not in the node group, where changing it would replace the group. */
+  private addLaunchTemplate({ instanceType, diskSize }: NodeRoleOptions): ec2.CfnLaunchTemplate {
+    const volumeSize = Math.ceil((diskSize ?? Size.gibibytes(this.gpu ? 128 : 50)).toBytes() / 2 ** 30);
+    if (volumeSize < MIN_DISK_GIB) {
+      throw new SynthError(this, `diskSize is ${volumeSize} GiB; the node image needs at least ${MIN_DISK_GIB} GiB`);
+    }
+    return new ec2.CfnLaunchTemplate(this, 'LaunchTemplate', {
+      launchTemplateData: {
+        instanceType: instanceType.toString(),
+        // With one hop, only the host's own network reaches the node's credentials.
+        metadataOptions: { httpEndpoint: 'enabled', httpTokens: 'required', httpPutResponseHopLimit: 1 },
+        blockDeviceMappings: [
+          { deviceName: '/dev/xvda', ebs: { volumeSize, volumeType: 'gp3', encrypted: true, deleteOnTermination: true } },
+        ],
+      },
+    });
+  }
+}
+
+function amiTypeOf(architecture: Architecture, gpu: boolean): eks.NodegroupAmiType {
+  const types = eks.NodegroupAmiType;
+  if (architecture === 'arm64') return gpu ? types.AL2023_ARM_64_NVIDIA : types.AL2023_ARM_64_STANDARD;
+  return gpu ? types.AL2023_X86_64_NVIDIA : types.AL2023_X86_64_STANDARD;
+}

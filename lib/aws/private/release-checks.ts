@@ -1,0 +1,69 @@
+/** What a chart must not hold once it is inside a CloudFormation template. */
+import { Stage, Token, type Stack } from 'aws-cdk-lib';
+import type { IConstruct } from 'constructs';
+import { SynthError } from '../../k8s/errors';
+import type { RenderedChart } from '../../k8s/private/render';
+import { isShared } from '../../model/annotations';
+import { idOf, isKind, isRecord, namespaceOf, type KubeObject } from '../../model/object';
+import { hasToken } from '../../model/tokens';
+
+const USE_SECRETS_MANAGER = 'keep the value in Secrets Manager, and use a SecretsManagerSecret';
+
+/** For each stage, the construct that has claimed each release name and object of each cluster. */
+const claims = new WeakMap<IConstruct, Map<string, string>>();
+
+/** Replaces tokens whose value synth knows, such as lazy strings, so that the rules see that value. */
+export function resolveKnownTokens(stack: Stack, object: KubeObject): KubeObject {
+  if (!hasToken(JSON.stringify(object))) return object;
+  return JSON.parse(JSON.stringify(object), (_key, value: unknown) => {
+    const resolved: unknown = typeof value === 'string' && hasToken(value) ? stack.resolve(value) : value;
+    return typeof resolved === 'string' ? resolved : value;
+  }) as KubeObject;
+}
+
+/** Refuses secret values, and references to them that would reach the cluster as text. */
+export function checkNoSecrets(stack: Stack, { objects, paths }: RenderedChart): void {
+  for (const object of objects) {
+    const refuse = (message: string): never => {
+      throw new SynthError(paths.get(idOf(object)) ?? idOf(object), message);
+    };
+    for (const [field, text] of stringsIn(object, '')) {
+      if (isKind(object, 'Secret') && /^(data|stringData)\./.test(field) && text !== '') {
+        refuse(`${field} is a secret value, which would stand in the template; ${USE_SECRETS_MANAGER}`);
+      }
+      if ((Token.isUnresolved(text) ? JSON.stringify(stack.resolve(text)) : text).includes('{{resolve:')) {
+        refuse(`${field} holds a {{resolve:...}} reference, which a release cannot keep secret; ${USE_SECRETS_MANAGER}`);
+      }
+      if (/^[A-Za-z0-9+/]{12,}={0,2}$/.test(text) && hasToken(Buffer.from(text, 'base64').toString())) {
+        refuse(`${field} is a CDK token's placeholder in base64, which nothing resolves; give the token itself, or Fn.base64`);
+      }
+    }
+  }
+}
+
+/** Refuses objects that a team's role may not write. */
+export function checkConfined(namespace: string, { objects, paths }: RenderedChart): void {
+  for (const object of objects) {
+    if (namespaceOf(object) === namespace || isShared(object)) continue;
+    const fix = namespaceOf(object) ? `give the chart { namespace: '${namespace}' }` : "move it to a platform team's release";
+    const message = `${idOf(object)} is outside the team's namespace "${namespace}"; ${fix}`;
+    throw new SynthError(paths.get(idOf(object)) ?? idOf(object), message);
+  }
+}
+
+/** Refuses a second owner, in this stage, of something in a cluster. */
+export function claim(stack: Stack, clusterName: string, what: string, owner: string): void {
+  const stage = Stage.of(stack) ?? stack;
+  const owners = claims.get(stage) ?? new Map<string, string>();
+  claims.set(stage, owners);
+  const key = `${stack.environment}/${clusterName}/${what}`;
+  const other = owners.get(key) ?? owner;
+  if (other !== owner) throw new SynthError(owner, `${what} is also declared by ${other}; keep one, or rename one`);
+  owners.set(key, owner);
+}
+
+function* stringsIn(value: unknown, field: string): Generator<[string, string]> {
+  if (typeof value === 'string') yield [field, value];
+  if (!isRecord(value) && !Array.isArray(value)) return;
+  for (const [key, item] of Object.entries(value)) yield* stringsIn(item, field ? `${field}.${key}` : key);
+}

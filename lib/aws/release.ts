@@ -1,0 +1,220 @@
+import { Annotations, Aspects, CfnOutput, CustomResource, Lazy, Stack } from 'aws-cdk-lib';
+import type * as iam from 'aws-cdk-lib/aws-iam';
+import { ApiObject, Chart } from 'cdk8s';
+import type * as kplus from 'cdk8s-plus-27';
+import { Construct, type IConstruct } from 'constructs';
+import { SynthError } from '../k8s/errors';
+import { policyRulesOver } from '../k8s/policy';
+import { checkName } from '../k8s/private/names';
+import { describe, renderChart, type RenderedChart } from '../k8s/private/render';
+import { namespaceOfConstruct } from '../k8s/private/tree';
+import { isShared, secretSourcesOf } from '../model/annotations';
+import { idOf, isService, namespaceOf, type KubeObject, type Service } from '../model/object';
+import { addressAttribute, encodeRelease, RELEASE_RESOURCE_TYPE, type ReleaseSettings } from '../model/release-format';
+import type { IRoleCluster } from './cluster-base';
+import { PodIdentity } from './private/pod-identity';
+import { ReleaseProvider } from './private/provider';
+import { checkConfined, checkNoSecrets, claim, resolveKnownTokens } from './private/release-checks';
+import { checkReleaseSize, guardTemplateSize } from './private/size-limits';
+import type { ITeamNamespace } from './team-namespace';
+
+/** Props of {@link Release}. */
+export interface ReleaseProps {
+  /** The release's name in the cluster. It, and not the construct's id, is what owns the objects: never change it. */
+  readonly name: string;
+  readonly cluster: IRoleCluster;
+  /** The objects, those of nested charts included. It is read at synth, so objects added later count. */
+  readonly chart: Chart;
+  /**
+   * Confines the release to a team's namespace: it deploys with the team's role, and keeps its inventory there.
+   *
+   * @default - it deploys as a cluster administrator
+   */
+  readonly team?: ITeamNamespace;
+  /**
+   * The namespace that holds the release's inventory and history. Whoever can write there can change what a restore
+   * applies.
+   *
+   * @default - the team's namespace, or `default`
+   */
+  readonly inventoryNamespace?: string;
+  /**
+   * Destructive findings that this deploy may cause, each as `RULE:OBJECT`, exactly as the plan prints it.
+   *
+   * @default - none
+   */
+  readonly accept?: string[];
+  /**
+   * Whether to take over objects that exist already and belong to no release.
+   *
+   * @default false
+   */
+  readonly adopt?: boolean;
+  /**
+   * Names a second set of deploy Lambdas, for a stack that deploys to more than one cluster. It cannot change.
+   *
+   * @default - the stack's one set
+   */
+  readonly providerName?: string;
+}
+
+/** Deploys a cdk8s chart with the stack: it waits for the new pods, and on failure restores the old ones and fails. */
+export class Release extends Construct {
+  public readonly name: string;
+  private readonly stack: Stack;
+  private readonly providerSuffix: string;
+  private readonly provider: ReleaseProvider;
+  private readonly resource: CustomResource;
+  private readonly addresses = new Map<string, string>();
+  private encodedObjects: unknown = [];
+
+  constructor(
+    scope: Construct,
+    id: string,
+    private readonly props: ReleaseProps,
+  ) {
+    super(scope, id);
+    this.name = checkName(this, props.name);
+    this.checkProps();
+    this.stack = Stack.of(this);
+    this.providerSuffix = props.providerName === undefined ? '' : `-${checkName(this, props.providerName)}`;
+    this.provider = ReleaseProvider.of(this, this.providerSuffix, props);
+    this.resource = new CustomResource(this, 'Resource', {
+      resourceType: RELEASE_RESOURCE_TYPE,
+      serviceToken: this.provider.serviceToken,
+      properties: { ...encodeRelease(this.settings([])), Objects: Lazy.uncachedAny({ produce: () => this.encodedObjects }) },
+    });
+    // An aspect runs after the app's code, and can still add outputs, grants and dependencies.
+    Aspects.of(this).add({ visit: (node) => node === this && this.prepare() });
+  }
+
+  /** Makes this release deploy after others, and be deleted before them. They may be in other stacks. */
+  public addDependency(...releases: Release[]): void {
+    this.node.addDependency(...releases);
+  }
+
+  /** The host name of a LoadBalancer Service of this release, for other resources and other releases. */
+  public addressOf(service: IConstruct): string {
+    const source = this.objectOf(service);
+    if (source.kind !== 'Service' || (service as { type?: string }).type?.match(/^(?!LoadBalancer$)/)) {
+      throw new SynthError(this, `${service.node.path} is not a LoadBalancer Service, so it has no address; give one that is`);
+    }
+    return this.address(namespaceOfConstruct(source), source.name);
+  }
+
+  /**
+   * The IAM role that a workload's pods get through EKS Pod Identity, for the CDK's `grant` methods.
+   * A workload with no service account is given one of its own name.
+   */
+  public identityOf(workload: kplus.Workload): iam.Role {
+    this.objectOf(workload);
+    const identity = PodIdentity.of(this.stack, this.providerSuffix, this.props.cluster.clusterName, workload);
+    this.resource.node.addDependency(identity);
+    return identity.role;
+  }
+
+  /**
+   * The chart as it would deploy now.
+   *
+   * @internal
+   */
+  public _render(): RenderedChart {
+    const { chart, team } = this.props;
+    const rendered = renderChart(chart, {
+      rules: policyRulesOver(this),
+      transform: (object) => resolveKnownTokens(this.stack, object),
+    });
+    if (rendered.objects.length === 0) {
+      throw new SynthError(this, `the chart ${chart.node.path} has no objects; add some, or remove the release`);
+    }
+    checkNoSecrets(this.stack, rendered);
+    if (team) checkConfined(team.name, rendered);
+    return rendered;
+  }
+
+  private prepare(): void {
+    const { cluster, team } = this.props;
+    const rendered = this._render();
+    const settings = this.settings(rendered.objects);
+    this.encodedObjects = encodeRelease(settings).Objects;
+    checkReleaseSize(this, rendered.objects, this.encodedObjects);
+    guardTemplateSize(this.stack);
+
+    claim(this.stack, cluster.clusterName, `the release ${settings.namespace}/${this.name}`, this.node.path);
+    for (const object of rendered.objects) {
+      const owner = `${rendered.paths.get(idOf(object))} in ${this.node.path}`;
+      if (!isShared(object)) claim(this.stack, cluster.clusterName, idOf(object), owner);
+      for (const { secretId } of Object.values(secretSourcesOf(object) ?? {})) this.provider.grantReadSecret(secretId);
+      if (isService(object) && object.spec?.type === 'LoadBalancer') this.addAddressOutput(object);
+    }
+    this.checkOwnAddresses();
+    this.resource.node.addDependency(this.provider, ...cluster.prerequisites, ...(team ? [team] : []));
+
+    for (const warning of rendered.warnings) {
+      Annotations.of(this).addWarningV2(`rollsafe:${warning.rule}`, describe(warning));
+    }
+    // The plan cannot run an app's own rules, so it reads their findings from the cloud assembly.
+    for (const { path: _path, ...finding } of rendered.policyFindings) this.node.addMetadata('rollsafe:finding', finding);
+  }
+
+  private settings(objects: KubeObject[]): ReleaseSettings {
+    const { name, cluster, team, inventoryNamespace, accept = [], adopt = false } = this.props;
+    return {
+      name,
+      namespace: inventoryNamespace ?? team?.name ?? 'default',
+      cluster: {
+        name: cluster.clusterName,
+        endpoint: cluster.clusterEndpoint,
+        certificateAuthority: cluster.clusterCertificateAuthorityData,
+      },
+      objects,
+      accept,
+      adopt,
+    };
+  }
+
+  private checkProps(): void {
+    const { chart, cluster, team, inventoryNamespace, accept = [] } = this.props;
+    const refuse = (message: string): never => {
+      throw new SynthError(this, message);
+    };
+    if (!Chart.isChart(chart)) refuse('chart is not a cdk8s Chart; give the chart that holds the objects');
+    if (!Array.isArray(cluster?.prerequisites)) refuse('cluster is not a RoleCluster; wrap it with RoleCluster.fromCluster');
+    if (inventoryNamespace !== undefined) checkName(this, inventoryNamespace);
+    if (team && inventoryNamespace !== undefined && inventoryNamespace !== team.name) {
+      refuse(`inventoryNamespace is "${inventoryNamespace}", outside the team's namespace "${team.name}"; leave it out`);
+    }
+    for (const entry of accept.filter((one) => !/^[a-z0-9-]+:\S+$/.test(one))) {
+      refuse(`accept has ${JSON.stringify(entry)}; write RULE:OBJECT, as the plan prints it`);
+    }
+  }
+
+  private objectOf(construct: IConstruct): ApiObject {
+    const { chart } = this.props;
+    if (construct.node.scopes.includes(chart)) return ApiObject.of(construct);
+    throw new SynthError(this, `${construct.node.path} is not in the chart ${chart.node.path}; ask the release that has it`);
+  }
+
+  private address(namespace: string, service: string): string {
+    const attribute = addressAttribute(namespace, service);
+    const address = this.addresses.get(attribute) ?? this.resource.getAttString(attribute);
+    this.addresses.set(attribute, address);
+    return address;
+  }
+
+  private checkOwnAddresses(): void {
+    const text = JSON.stringify(this.encodedObjects);
+    if (![...this.addresses.values()].some((address) => text.includes(address))) return;
+    throw new SynthError(this, "its chart uses its own addressOf(), which is a cycle; use the Service's address in a pod template");
+  }
+
+  private addAddressOutput(service: KubeObject): void {
+    const namespace = namespaceOf(service) ?? 'default';
+    const { name } = service.metadata;
+    const words = [this.name, ...(namespace === 'default' ? [] : [namespace]), name, 'address'].join('-').split('-');
+    const id = words.map((word) => word.replace(/^./, (first) => first.toUpperCase())).join('');
+    if (this.node.tryFindChild(id)) return;
+    const description = `Host name of the load balancer of Service ${namespace}/${name}`;
+    new CfnOutput(this, id, { value: this.address(namespace, name), description }).overrideLogicalId(id);
+  }
+}

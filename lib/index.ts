@@ -1,0 +1,8 @@
+/** `rollsafe`: every construct. It needs aws-cdk-lib; `rollsafe/k8s` has those that need only cdk8s. */
+export { RoleCluster, type RoleClusterProps } from './aws/cluster';
+export type { ClusterNetwork, IRoleCluster } from './aws/cluster-base';
+export type { ClusterAttributes, EksCluster, ExistingClusterOptions } from './aws/existing-cluster';
+export type { NodeRoleOptions, RoleNodeGroup } from './aws/node-group';
+export { Release, type ReleaseProps } from './aws/release';
+export { TeamNamespace, type ITeamNamespace, type TeamNamespaceAttributes, type TeamNamespaceProps } from './aws/team-namespace';
+export * from './k8s';
