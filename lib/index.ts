@@ -4,5 +4,10 @@ export type { ClusterNetwork, IRoleCluster } from './aws/cluster-base';
 export type { ClusterAttributes, EksCluster, ExistingClusterOptions } from './aws/existing-cluster';
 export type { NodeRoleOptions, RoleNodeGroup } from './aws/node-group';
 export { Release, type ReleaseProps } from './aws/release';
-export { TeamNamespace, type ITeamNamespace, type TeamNamespaceAttributes, type TeamNamespaceProps } from './aws/team-namespace';
+export {
+  TeamNamespace,
+  type ITeamNamespace,
+  type TeamNamespaceAttributes,
+  type TeamNamespaceProps,
+} from './aws/team-namespace';
 export * from './k8s';

@@ -45,7 +45,10 @@ export abstract class ClusterBase extends Construct implements IRoleCluster {
     const role = this.nodeRoles.get(name);
     if (role) return role;
     const known = [...this.nodeRoles.keys()].join(', ');
-    throw new SynthError(this, `there is no node role ${JSON.stringify(name)}; add it to roles, or use one of [${known}]`);
+    throw new SynthError(
+      this,
+      `there is no node role ${JSON.stringify(name)}; add it to roles, or use one of [${known}]`,
+    );
   }
 }
 

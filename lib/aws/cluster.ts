@@ -5,7 +5,12 @@ import type * as lambda from 'aws-cdk-lib/aws-lambda';
 import type { Construct, IDependable } from 'constructs';
 import { SynthError } from '../k8s/errors';
 import { ClusterBase, hasClosedEndpoint, type ClusterNetwork, type IRoleCluster } from './cluster-base';
-import { ExistingCluster, type ClusterAttributes, type EksCluster, type ExistingClusterOptions } from './existing-cluster';
+import {
+  ExistingCluster,
+  type ClusterAttributes,
+  type EksCluster,
+  type ExistingClusterOptions,
+} from './existing-cluster';
 import { RoleNodeGroup, type NodeRoleOptions } from './node-group';
 import { addGpuPlugin, addLoadBalancerController, addMetricsServer, addPodNetwork } from './private/add-ons';
 
@@ -47,7 +52,12 @@ export interface RoleClusterProps extends Pick<eks.ClusterProps, Passed | 'servi
 /** An EKS cluster with named node roles and the AWS Load Balancer Controller. */
 export class RoleCluster extends ClusterBase implements ec2.IConnectable {
   /** Uses a cluster of `aws-eks` or `aws-eks-v2`, made in this app or imported. */
-  public static fromCluster(scope: Construct, id: string, cluster: EksCluster, options: ExistingClusterOptions = {}): IRoleCluster {
+  public static fromCluster(
+    scope: Construct,
+    id: string,
+    cluster: EksCluster,
+    options: ExistingClusterOptions = {},
+  ): IRoleCluster {
     return ExistingCluster.fromCluster(scope, id, cluster, options);
   }
 
@@ -72,6 +82,8 @@ export class RoleCluster extends ClusterBase implements ec2.IConnectable {
     super(scope, id);
     const { roles, kubectlLayer, loadBalancerController, version = eks.KubernetesVersion.V1_36, ...passed } = props;
     this.checkRoles(roles);
+    // Without this the CDK makes the controller's identity provider through a deprecated custom resource.
+    this.node.setContext('@aws-cdk/aws-eks:useNativeOidcProvider', true);
     this.vpc = props.vpc ?? new ec2.Vpc(this, 'Vpc', { maxAzs: 3 });
     this.eks = new eks.Cluster(this, 'Eks', {
       clusterLogging: Object.values(eks.ClusterLoggingTypes),

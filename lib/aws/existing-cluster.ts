@@ -49,7 +49,12 @@ export interface ClusterAttributes extends ExistingClusterOptions {
 
 /** @internal */
 export class ExistingCluster extends ClusterBase {
-  public static fromCluster(scope: Construct, id: string, cluster: EksCluster, options: ExistingClusterOptions): ExistingCluster {
+  public static fromCluster(
+    scope: Construct,
+    id: string,
+    cluster: EksCluster,
+    options: ExistingClusterOptions,
+  ): ExistingCluster {
     const place = `${scope.node.path}/${id}`;
     const { authenticationMode = 'CONFIG_MAP' } = cluster as { authenticationMode?: string };
     if ('awsAuth' in cluster && authenticationMode === 'CONFIG_MAP') {
@@ -62,8 +67,16 @@ export class ExistingCluster extends ClusterBase {
     let attributes: ClusterAttributes;
     try {
       const { clusterName, clusterEndpoint, clusterCertificateAuthorityData } = cluster;
-      const own = hasClosedEndpoint(cluster) ? { vpc: cluster.vpc, securityGroup: cluster.clusterSecurityGroup } : undefined;
-      attributes = { ...options, clusterName, clusterEndpoint, clusterCertificateAuthorityData, network: options.network ?? own };
+      const own = hasClosedEndpoint(cluster)
+        ? { vpc: cluster.vpc, securityGroup: cluster.clusterSecurityGroup }
+        : undefined;
+      attributes = {
+        ...options,
+        clusterName,
+        clusterEndpoint,
+        clusterCertificateAuthorityData,
+        network: options.network ?? own,
+      };
     } catch (error) {
       throw new SynthError(place, `${messageOf(error)}; give it where ${cluster.node.path} is imported`);
     }
@@ -107,7 +120,9 @@ export class ExistingCluster extends ClusterBase {
       if (!CfnResource.isCfnResource(child)) return false;
       if (child.cfnResourceType === 'AWS::AutoScaling::AutoScalingGroup') return child.node.scopes.includes(cluster);
       const { clusterName } = child as { clusterName?: string };
-      return /^AWS::EKS::(Nodegroup|FargateProfile|Addon)$/.test(child.cfnResourceType) && clusterName === this.clusterName;
+      return (
+        /^AWS::EKS::(Nodegroup|FargateProfile|Addon)$/.test(child.cfnResourceType) && clusterName === this.clusterName
+      );
     };
     const { albController } = cluster as { albController?: IConstruct };
     const capacity = Stack.of(cluster).node.findAll().filter(isCapacity);
@@ -115,9 +130,13 @@ export class ExistingCluster extends ClusterBase {
   }
 
   private addVpcEndpoints(): void {
-    if (!this.network) throw new SynthError(this, 'createVpcEndpoints is set without a network; give network, or drop it');
+    if (!this.network)
+      throw new SynthError(this, 'createVpcEndpoints is set without a network; give network, or drop it');
     const { vpc, subnets, securityGroup } = this.network;
-    for (const service of [ec2.InterfaceVpcEndpointAwsService.CLOUDFORMATION, ec2.InterfaceVpcEndpointAwsService.SECRETS_MANAGER]) {
+    for (const service of [
+      ec2.InterfaceVpcEndpointAwsService.CLOUDFORMATION,
+      ec2.InterfaceVpcEndpointAwsService.SECRETS_MANAGER,
+    ]) {
       const endpoint = new ec2.InterfaceVpcEndpoint(this, service.shortName, { vpc, subnets, service });
       endpoint.connections.allowDefaultPortFrom(securityGroup);
       this.endpoints.push(endpoint);

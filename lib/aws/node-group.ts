@@ -79,7 +79,12 @@ export class RoleNodeGroup extends Construct {
   public readonly gpu: boolean;
 
   /** @internal */
-  constructor(scope: Construct, name: string, cluster: eks.Cluster, options: NodeRoleOptions & { version: eks.KubernetesVersion }) {
+  constructor(
+    scope: Construct,
+    name: string,
+    cluster: eks.Cluster,
+    options: NodeRoleOptions & { version: eks.KubernetesVersion },
+  ) {
     super(scope, `Role-${name}`);
     const { instanceType, minSize = 2, maxSize = Math.max(minSize, 1), tainted } = options;
     const architecture = this.architectureOf(instanceType);
@@ -115,7 +120,10 @@ export class RoleNodeGroup extends Construct {
   private architectureOf(instanceType: ec2.InstanceType): Architecture {
     const text = String(instanceType);
     if (!/^[a-z][a-z0-9-]*\.[a-z0-9-]+$/.test(text)) {
-      throw new SynthError(this, `instanceType is "${text}"; give a literal type, such as new ec2.InstanceType('m7i.large')`);
+      throw new SynthError(
+        this,
+        `instanceType is "${text}"; give a literal type, such as new ec2.InstanceType('m7i.large')`,
+      );
     }
     return instanceType.architecture === ec2.InstanceArchitecture.ARM_64 ? 'arm64' : 'amd64';
   }
@@ -132,7 +140,10 @@ export class RoleNodeGroup extends Construct {
         // With one hop, only the host's own network reaches the node's credentials.
         metadataOptions: { httpEndpoint: 'enabled', httpTokens: 'required', httpPutResponseHopLimit: 1 },
         blockDeviceMappings: [
-          { deviceName: '/dev/xvda', ebs: { volumeSize, volumeType: 'gp3', encrypted: true, deleteOnTermination: true } },
+          {
+            deviceName: '/dev/xvda',
+            ebs: { volumeSize, volumeType: 'gp3', encrypted: true, deleteOnTermination: true },
+          },
         ],
       },
     });

@@ -4,7 +4,6 @@ import { ApiObject, Chart } from 'cdk8s';
 import type * as kplus from 'cdk8s-plus-27';
 import { Construct, type IConstruct } from 'constructs';
 import { SynthError } from '../k8s/errors';
-import { policyRulesOver } from '../k8s/policy';
 import { checkName } from '../k8s/private/names';
 import { describe, renderChart, type RenderedChart } from '../k8s/private/render';
 import { namespaceOfConstruct } from '../k8s/private/tree';
@@ -82,7 +81,10 @@ export class Release extends Construct {
     this.resource = new CustomResource(this, 'Resource', {
       resourceType: RELEASE_RESOURCE_TYPE,
       serviceToken: this.provider.serviceToken,
-      properties: { ...encodeRelease(this.settings([])), Objects: Lazy.uncachedAny({ produce: () => this.encodedObjects }) },
+      properties: {
+        ...encodeRelease(this.settings([])),
+        Objects: Lazy.uncachedAny({ produce: () => this.encodedObjects }),
+      },
     });
     // An aspect runs after the app's code, and can still add outputs, grants and dependencies.
     Aspects.of(this).add({ visit: (node) => node === this && this.prepare() });
@@ -97,7 +99,10 @@ export class Release extends Construct {
   public addressOf(service: IConstruct): string {
     const source = this.objectOf(service);
     if (source.kind !== 'Service' || (service as { type?: string }).type?.match(/^(?!LoadBalancer$)/)) {
-      throw new SynthError(this, `${service.node.path} is not a LoadBalancer Service, so it has no address; give one that is`);
+      throw new SynthError(
+        this,
+        `${service.node.path} is not a LoadBalancer Service, so it has no address; give one that is`,
+      );
     }
     return this.address(namespaceOfConstruct(source), source.name);
   }
@@ -121,7 +126,7 @@ export class Release extends Construct {
   public _render(): RenderedChart {
     const { chart, team } = this.props;
     const rendered = renderChart(chart, {
-      rules: policyRulesOver(this),
+      deployer: this,
       transform: (object) => resolveKnownTokens(this.stack, object),
     });
     if (rendered.objects.length === 0) {
@@ -154,7 +159,8 @@ export class Release extends Construct {
       Annotations.of(this).addWarningV2(`rollsafe:${warning.rule}`, describe(warning));
     }
     // The plan cannot run an app's own rules, so it reads their findings from the cloud assembly.
-    for (const { path: _path, ...finding } of rendered.policyFindings) this.node.addMetadata('rollsafe:finding', finding);
+    for (const { path: _path, ...finding } of rendered.policyFindings)
+      this.node.addMetadata('rollsafe:finding', finding);
   }
 
   private settings(objects: KubeObject[]): ReleaseSettings {
@@ -179,10 +185,13 @@ export class Release extends Construct {
       throw new SynthError(this, message);
     };
     if (!Chart.isChart(chart)) refuse('chart is not a cdk8s Chart; give the chart that holds the objects');
-    if (!Array.isArray(cluster?.prerequisites)) refuse('cluster is not a RoleCluster; wrap it with RoleCluster.fromCluster');
+    if (!Array.isArray(cluster?.prerequisites))
+      refuse('cluster is not a RoleCluster; wrap it with RoleCluster.fromCluster');
     if (inventoryNamespace !== undefined) checkName(this, inventoryNamespace);
     if (team && inventoryNamespace !== undefined && inventoryNamespace !== team.name) {
-      refuse(`inventoryNamespace is "${inventoryNamespace}", outside the team's namespace "${team.name}"; leave it out`);
+      refuse(
+        `inventoryNamespace is "${inventoryNamespace}", outside the team's namespace "${team.name}"; leave it out`,
+      );
     }
     for (const entry of accept.filter((one) => !/^[a-z0-9-]+:\S+$/.test(one))) {
       refuse(`accept has ${JSON.stringify(entry)}; write RULE:OBJECT, as the plan prints it`);
@@ -192,7 +201,10 @@ export class Release extends Construct {
   private objectOf(construct: IConstruct): ApiObject {
     const { chart } = this.props;
     if (construct.node.scopes.includes(chart)) return ApiObject.of(construct);
-    throw new SynthError(this, `${construct.node.path} is not in the chart ${chart.node.path}; ask the release that has it`);
+    throw new SynthError(
+      this,
+      `${construct.node.path} is not in the chart ${chart.node.path}; ask the release that has it`,
+    );
   }
 
   private address(namespace: string, service: string): string {
@@ -205,7 +217,10 @@ export class Release extends Construct {
   private checkOwnAddresses(): void {
     const text = JSON.stringify(this.encodedObjects);
     if (![...this.addresses.values()].some((address) => text.includes(address))) return;
-    throw new SynthError(this, "its chart uses its own addressOf(), which is a cycle; use the Service's address in a pod template");
+    throw new SynthError(
+      this,
+      "its chart uses its own addressOf(), which is a cycle; use the Service's address in a pod template",
+    );
   }
 
   private addAddressOutput(service: KubeObject): void {

@@ -51,9 +51,16 @@ export interface TeamNamespaceAttributes {
 /** What a platform team gives a product team: a namespace, and a role and access entry confined to it. */
 export class TeamNamespace extends Construct implements ITeamNamespace {
   /** Uses a team's namespace that another CDK app made, in the same account. */
-  public static fromAttributes(scope: Construct, id: string, { name, roleArn }: TeamNamespaceAttributes): ITeamNamespace {
+  public static fromAttributes(
+    scope: Construct,
+    id: string,
+    { name, roleArn }: TeamNamespaceAttributes,
+  ): ITeamNamespace {
     const imported = new Construct(scope, id);
-    return Object.assign(imported, { name: checkName(imported, name), role: iam.Role.fromRoleArn(imported, 'Role', roleArn) });
+    return Object.assign(imported, {
+      name: checkName(imported, name),
+      role: iam.Role.fromRoleArn(imported, 'Role', roleArn),
+    });
   }
 
   public readonly name: string;

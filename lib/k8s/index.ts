@@ -14,9 +14,12 @@ export {
   type LoadBalancerPort,
 } from './load-balancer';
 export { keepOnRemoval, waive } from './marks';
+export { ensureNamespace } from './namespace';
 export { NodeRole, type Architecture, type NodeRoleAttributes } from './node-role';
 export type { PodOptions } from './pod';
+export { Policy, type PolicyProps } from './policy';
 export { SecretsManagerSecret, type SecretKeySource, type SecretsManagerSecretProps } from './secret';
 export type { ServiceOptions } from './service';
 export { PostRolloutStep, type PostRolloutStepProps } from './step';
+export { projectedVolume, type FileSource } from './volume';
 export type { PodCount, RollingWorkloadOptions } from './workload';

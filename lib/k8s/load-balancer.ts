@@ -2,7 +2,7 @@ import { ApiObject, type Duration } from 'cdk8s';
 import * as kplus from 'cdk8s-plus-27';
 import { addressPlaceholder } from '../model/annotations';
 import type { Service, Workload } from '../model/object';
-import { requireGateInjection } from './private/chart-guard';
+import { requireGateInjection } from './namespace';
 import { finishWith } from './private/finish';
 import { checkLoadBalancer, loadBalancerAnnotations } from './private/load-balancer-settings';
 import { namespaceOfConstruct } from './private/tree';

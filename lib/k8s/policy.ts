@@ -1,7 +1,72 @@
 import type { IConstruct } from 'constructs';
 import type { Rule } from '../model/rule';
+import { SynthError } from './errors';
+import { allowedRegistries, REQUIRE_DIGESTS } from './private/policy-rules';
 
-/** @internal */
-export function policyRulesOver(_construct: IConstruct): Rule[] {
-  return [];
+/** A symbol and not a module's map, so that a policy still holds over constructs from another copy of rollsafe. */
+const RULES = Symbol.for('rollsafe.policyRules');
+
+/** With this context value, `requireDigests` is suspended, so that `rollsafe pin` can see the unpinned tags. */
+const PINNING = 'rollsafe:pinning';
+
+/** Props of {@link Policy}. */
+export interface PolicyProps {
+  /**
+   * Whether every image must have a digest, written out or from the lock file.
+   *
+   * @default false
+   */
+  readonly requireDigests?: boolean;
+  /**
+   * Where images may come from: a registry, or a registry and path, in which `*` stands for part of one name.
+   * For example `*.dkr.ecr.*.amazonaws.com` or `ghcr.io/my-org`.
+   *
+   * @default - anywhere
+   */
+  readonly allowedRegistries?: string[];
+  /**
+   * Rules of your own.
+   *
+   * @default - none
+   */
+  readonly rules?: Rule[];
+}
+
+/** What a platform team requires of every workload. An object can waive a rule with a reason, which plans show. */
+export class Policy {
+  /** The rules. A module whose default export is this policy also serves `rollsafe plan --policy`. */
+  public readonly rules: readonly Rule[];
+
+  constructor(props: PolicyProps) {
+    for (const { id, severity } of props.rules ?? []) {
+      if (/^[a-z][a-z0-9-]*$/.test(id ?? '') && ['review', 'blocked'].includes(severity)) continue;
+      const found = `a rule has the id ${JSON.stringify(id)} and the severity ${JSON.stringify(severity)}`;
+      throw new SynthError('Policy', `${found}; use an id in kebab case, and 'review' or 'blocked'`);
+    }
+    this.rules = [
+      ...(props.requireDigests ? [REQUIRE_DIGESTS] : []),
+      ...(props.allowedRegistries ? [allowedRegistries(props.allowedRegistries)] : []),
+      ...(props.rules ?? []),
+    ];
+  }
+
+  /** Enforces the policy at synth under a scope: a CDK app, stage or stack, or a cdk8s app or outermost chart. */
+  public applyTo(scope: IConstruct): void {
+    Object.defineProperty(scope, RULES, { value: [...rulesOn(scope), ...this.rules], configurable: true });
+  }
+}
+
+/**
+ * The rules of every policy over any of these constructs.
+ *
+ * @internal
+ */
+export function policyRulesOver(constructs: IConstruct[]): Rule[] {
+  const pinning = constructs.some(({ node }) => String(node.tryGetContext(PINNING)) === 'true');
+  const rules = new Set(constructs.flatMap(({ node }) => node.scopes.flatMap(rulesOn)));
+  return [...rules].filter(({ id }) => !(pinning && id === REQUIRE_DIGESTS.id));
+}
+
+function rulesOn(scope: IConstruct): Rule[] {
+  return (scope as { [RULES]?: Rule[] })[RULES] ?? [];
 }

@@ -54,7 +54,7 @@ export function addGpuPlugin(scope: Construct, cluster: eks.Cluster): IConstruct
     repository: 'https://nvidia.github.io/k8s-device-plugin',
     chart: 'nvidia-device-plugin',
     release: 'nvidia-device-plugin',
-    version: '0.17.4',
+    version: '0.19.3',
     namespace: 'kube-system',
     values: { tolerations: [ROLE_LABEL, 'nvidia.com/gpu'].map((key) => ({ key, operator: 'Exists' })) },
   });

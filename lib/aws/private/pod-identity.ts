@@ -35,7 +35,11 @@ export class PodIdentity extends Construct {
 
   public readonly role: iam.Role;
 
-  private constructor(scope: Construct, id: string, target: { clusterName: string; namespace: string; serviceAccount: string }) {
+  private constructor(
+    scope: Construct,
+    id: string,
+    target: { clusterName: string; namespace: string; serviceAccount: string },
+  ) {
     super(scope, id);
     this.role = new iam.Role(this, 'Role', { assumedBy: podIdentityPrincipal() });
     new CfnPodIdentityAssociation(this, 'Association', { ...target, roleArn: this.role.roleArn });

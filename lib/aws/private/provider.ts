@@ -52,10 +52,14 @@ export class ReleaseProvider extends Construct {
     });
     // Kept in this stack, so that a team's grants never touch the platform's. Several stacks may share the role.
     this.policy = new iam.Policy(this, 'Policy', {
-      policyName: team && `${Token.isUnresolved(stack.stackName) ? stack.stackName : stack.stackName.slice(-110)}-rollsafe`,
+      policyName:
+        team && `${Token.isUnresolved(stack.stackName) ? stack.stackName : stack.stackName.slice(-110)}-rollsafe`,
       roles: [role],
       statements: [
-        new iam.PolicyStatement({ actions: ['logs:CreateLogStream', 'logs:PutLogEvents'], resources: [logGroup.logGroupArn] }),
+        new iam.PolicyStatement({
+          actions: ['logs:CreateLogStream', 'logs:PutLogEvents'],
+          resources: [logGroup.logGroupArn],
+        }),
         // Only the stack's status tells a rollback from an update.
         new iam.PolicyStatement({ actions: ['cloudformation:DescribeStacks'], resources: [stack.stackId] }),
       ],

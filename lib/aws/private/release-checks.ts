@@ -32,10 +32,14 @@ export function checkNoSecrets(stack: Stack, { objects, paths }: RenderedChart):
         refuse(`${field} is a secret value, which would stand in the template; ${USE_SECRETS_MANAGER}`);
       }
       if ((Token.isUnresolved(text) ? JSON.stringify(stack.resolve(text)) : text).includes('{{resolve:')) {
-        refuse(`${field} holds a {{resolve:...}} reference, which a release cannot keep secret; ${USE_SECRETS_MANAGER}`);
+        refuse(
+          `${field} holds a {{resolve:...}} reference, which a release cannot keep secret; ${USE_SECRETS_MANAGER}`,
+        );
       }
       if (/^[A-Za-z0-9+/]{12,}={0,2}$/.test(text) && hasToken(Buffer.from(text, 'base64').toString())) {
-        refuse(`${field} is a CDK token's placeholder in base64, which nothing resolves; give the token itself, or Fn.base64`);
+        refuse(
+          `${field} is a CDK token's placeholder in base64, which nothing resolves; give the token itself, or Fn.base64`,
+        );
       }
     }
   }
@@ -45,7 +49,9 @@ export function checkNoSecrets(stack: Stack, { objects, paths }: RenderedChart):
 export function checkConfined(namespace: string, { objects, paths }: RenderedChart): void {
   for (const object of objects) {
     if (namespaceOf(object) === namespace || isShared(object)) continue;
-    const fix = namespaceOf(object) ? `give the chart { namespace: '${namespace}' }` : "move it to a platform team's release";
+    const fix = namespaceOf(object)
+      ? `give the chart { namespace: '${namespace}' }`
+      : "move it to a platform team's release";
     const message = `${idOf(object)} is outside the team's namespace "${namespace}"; ${fix}`;
     throw new SynthError(paths.get(idOf(object)) ?? idOf(object), message);
   }

@@ -1,8 +1,9 @@
 import { App, type ApiObject, type Chart } from 'cdk8s';
+import type { IConstruct } from 'constructs';
 import { isShared } from '../../model/annotations';
 import { blocks, judge } from '../../model/judge';
 import { idOf, type KubeObject } from '../../model/object';
-import type { Finding, Rule } from '../../model/rule';
+import type { Finding } from '../../model/rule';
 import { SynthError } from '../errors';
 import { policyRulesOver } from '../policy';
 import { withLockedImages } from './image-lock';
@@ -20,20 +21,21 @@ export interface RenderedChart {
   readonly objects: KubeObject[];
   /** The path of the construct behind each object, by id. */
   readonly paths: ReadonlyMap<string, string>;
-  /** Every finding, waived ones included. */
-  readonly findings: PlacedFinding[];
+  /** What the policies' rules found, waived findings included. */
+  readonly policyFindings: PlacedFinding[];
   readonly warnings: PlacedFinding[];
 }
 
 /** What a `Release` adds to a render. */
 export interface RenderOptions {
-  readonly rules?: readonly Rule[];
+  /** The construct that deploys the chart. Policies over it apply too. */
+  readonly deployer?: IConstruct;
   /** Edits each object before it is judged. */
   readonly transform?: (object: KubeObject) => KubeObject;
 }
 
 /** Renders a chart with its nested charts, and throws if anything in it cannot work. */
-export function renderChart(chart: Chart, { rules = [], transform }: RenderOptions = {}): RenderedChart {
+export function renderChart(chart: Chart, { deployer, transform }: RenderOptions = {}): RenderedChart {
   validate(chart);
   const rendered = new Map<string, { source: ApiObject; object: KubeObject }>();
   for (const source of apiObjectsIn(chart)) {
@@ -49,8 +51,9 @@ export function renderChart(chart: Chart, { rules = [], transform }: RenderOptio
 
   const sorted = [...rendered].sort(([a], [b]) => (a < b ? -1 : 1));
   const objects = sorted.map(([, { object }]) => object);
+  const rules = policyRulesOver(deployer ? [deployer, chart] : [chart]);
   const findings = [
-    ...judge({ after: objects, rules: [...new Set([...policyRulesOver(chart), ...rules])] }),
+    ...judge({ after: objects, rules }),
     ...sorted.flatMap(([, { source, object }]) => ownFindings(source, object)),
   ].flatMap((general) => {
     const subject = rendered.get(general.object);
@@ -62,7 +65,7 @@ export function renderChart(chart: Chart, { rules = [], transform }: RenderOptio
   return {
     objects,
     paths: new Map(sorted.map(([id, { source }]) => [id, pathOf(source)])),
-    findings,
+    policyFindings: findings.filter((finding) => rules.some(({ id }) => id === finding.rule)),
     warnings: findings.filter((finding) => finding.waived === undefined),
   };
 }
