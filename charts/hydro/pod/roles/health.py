@@ -1,0 +1,48 @@
+"""A TCP port that is open exactly while a program is healthy, for the kubelet to probe.
+
+Hydro's own ports stay open while its main loop is stuck, and an exec probe would start Python every few seconds.
+"""
+import contextlib
+import socket
+import time
+from typing import NoReturn, Optional
+
+from base.process import setting
+from roles import sockets
+
+
+class HealthPort:
+    """The port that HEALTH_PORT names. It starts closed."""
+
+    def __init__(self) -> None:
+        self._address = (setting('POD_IP'), int(setting('HEALTH_PORT')))
+        self._socket: Optional[socket.socket] = None
+
+    def report(self, healthy: bool) -> None:
+        """Opens or closes the port. Call it every few seconds, as it also clears the probes' connections."""
+        if not healthy:
+            if self._socket:
+                self._socket.close()
+            self._socket = None
+            return
+        if not self._socket:
+            self._socket = socket.socket()
+            self._socket.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+            self._socket.setblocking(False)
+            self._socket.bind(self._address)
+            self._socket.listen(128)
+        with contextlib.suppress(OSError):
+            while True:
+                self._socket.accept()[0].close()
+
+
+def follow_replies(port: int, patience_seconds: float) -> NoReturn:
+    """Keeps the health port open while the program in this pod answers requests on `port`."""
+    health = HealthPort()
+    answered = float('-inf')
+    while True:
+        if sockets.request(sockets.tcp(setting('POD_IP'), port)) is not None:
+            answered = time.monotonic()
+        healthy = time.monotonic() - answered < patience_seconds
+        health.report(healthy)
+        time.sleep(min(5 if healthy else 0.5, patience_seconds / 2))

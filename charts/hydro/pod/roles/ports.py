@@ -1,0 +1,23 @@
+"""Hydro's ports. Where a program has several threads, this is thread 0's, and the thread's number is added."""
+PIN = 4000
+UNPIN = 4010
+RUN_FUNCTION = 4020
+DEPART = 4050
+CACHE = 7150
+
+SCHEDULER_CONNECT = 5000
+EXECUTOR_STATUS = 5007
+SCHEDULER_STATUS = 5008
+PIN_REPLY = 5010
+
+STORAGE_PEER_DEPARTED = 6050
+STORAGE_STARTED = 7100
+RING = 6350
+RING_CHANGE = 6400
+KEY_LOOKUP = 6450
+CLIENT_REPLY = 6460
+
+LIST_SCHEDULERS = 7004
+
+# Not Hydro's: where the keeper takes questions.
+KEEPER = 5012
