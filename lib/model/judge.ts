@@ -1,44 +1,95 @@
+/** Runs the rules on a change. */
 import { waiversOf } from './annotations';
-import { stableJson } from './hash';
-import { idOf, type KubeObject } from './object';
-import type { Change, Finding, Rule } from './rule';
+import { changeOf, compare, type Comparison, type ComparisonInput, type ObjectSet } from './comparison';
+import { InputError, messageOf } from './errors';
+import { isKind, isRecord, type KubeObject } from './object';
+import { templateChangesIn } from './restart';
+import type { Fault, Finding, Rule, RuleInfo } from './rule';
 import { RULES } from './rules';
+import { invalidObject } from './rules/invalid-object';
+import { applyAccepts } from './verdict';
 
-/** A change to judge. */
-export interface JudgeInput {
-  /** The objects before the change. Synth has none. */
-  readonly before?: readonly KubeObject[];
-  readonly after: readonly KubeObject[];
-  /** Node counts by label, such as `{ 'role=function': 12 }`. They win over what the objects say. */
-  readonly nodes?: Readonly<Record<string, number>>;
+export { applyAccepts, blocks, unmatchedAccepts, verdictOf, type Verdict } from './verdict';
+
+/** How to judge a change. */
+export interface JudgeOptions {
   /** Destructive findings to accept, each as `RULE:OBJECT`. */
   readonly accept?: readonly string[];
-  /** Rules to run beside the built-in ones. */
+  /** Rules to run beside the built-in ones. They see objects as written, with the values of Secrets hidden. */
   readonly rules?: readonly Rule[];
 }
 
+/** A change to judge. */
+export interface JudgeInput extends ComparisonInput, JudgeOptions {}
+
 /** Runs every rule on the objects that the change touches. */
 export function judge(input: JudgeInput): Finding[] {
-  const index = (objects: readonly KubeObject[]): Map<string, KubeObject> => new Map(objects.map((o) => [idOf(o), o]));
-  const context = { before: index(input.before ?? []), after: index(input.after) };
-  const changes: Change[] = [...new Set([...context.after.keys(), ...context.before.keys()])]
-    .map((id) => ({ id, before: context.before.get(id), after: context.after.get(id) }))
-    .filter(({ before, after }) => stableJson(before) !== stableJson(after));
-  return changes.flatMap((change) =>
-    [...RULES, ...(input.rules ?? [])].flatMap((rule) =>
-      [...rule.check(change, context)].map(({ message, fix = rule.fix }) => ({
-        rule: rule.id,
-        severity: rule.severity,
-        object: change.id,
-        message,
-        fix,
-        waived: change.after && waiversOf(change.after)[rule.id],
-      })),
+  return judgeComparison(compare(input), input);
+}
+
+/** {@link judge}, for a caller that has compared the objects already. */
+export function judgeComparison(comparison: Comparison, { accept, rules = [] }: JudgeOptions = {}): Finding[] {
+  const touched = new Set([...comparison.changes.map(({ id }) => id), ...templateChangesIn(comparison).keys()]);
+  const findings = [...builtInFindings(touched, comparison), ...extraFindings(touched, comparison, rules)];
+  return applyAccepts(findings, accept);
+}
+
+function builtInFindings(touched: Set<string>, comparison: Comparison): Finding[] {
+  const findings = new Map<string, Finding>();
+  for (const id of touched) {
+    const change = changeOf(id, comparison);
+    // Other rules would misread an object from which wrong values have been taken out.
+    const rules = comparison.shapes.after.get(id)?.wrong.length ? [invalidObject] : RULES;
+    for (const rule of rules) {
+      for (const fault of rule.check(change, comparison)) {
+        const finding = findingOf(rule, fault, fault.object ?? id, rule.severity === 'review', comparison);
+        // Several changes can lead to one finding on an object that they share.
+        findings.set(`${rule.id}:${finding.object}:${finding.message}`, finding);
+      }
+    }
+  }
+  return [...findings.values()];
+}
+
+function extraFindings(touched: Set<string>, comparison: Comparison, rules: readonly Rule[]): Finding[] {
+  if (rules.length === 0) return [];
+  const context = { before: hideSecrets(comparison.written.before), after: hideSecrets(comparison.written.after) };
+  const faultsOf = (rule: Rule, id: string): Fault[] => {
+    try {
+      return [...rule.check(changeOf(id, context), context)];
+    } catch (error) {
+      throw new InputError(`rule ${rule.id} failed on ${id}: ${messageOf(error)}; mend its check`, { cause: error });
+    }
+  };
+  return [...touched].flatMap((id) =>
+    rules.flatMap((rule) =>
+      faultsOf(rule, id).map((fault) => findingOf(rule, fault, fault.object ?? id, true, comparison)),
     ),
   );
 }
 
-/** Whether the finding stops a synth, a merge or a deploy. */
-export function blocks(finding: Finding): boolean {
-  return finding.severity === 'blocked' && !finding.accepted && finding.waived === undefined;
+function findingOf(rule: RuleInfo, fault: Fault, object: string, waivable: boolean, { after }: Comparison): Finding {
+  const subject = after.get(object);
+  const waivers = waivable && subject ? waiversOf(subject) : {};
+  return {
+    rule: rule.id,
+    severity: rule.severity,
+    object,
+    message: fault.message,
+    fix: fault.fix ?? rule.fix,
+    ...(rule.destructive && { destructive: true }),
+    ...(Object.hasOwn(waivers, rule.id) && { waived: waivers[rule.id] }),
+  };
+}
+
+function hideSecrets(objects: ObjectSet): ObjectSet {
+  const hidden = (values: unknown): unknown =>
+    isRecord(values) ? Object.fromEntries(Object.keys(values).map((key) => [key, '(hidden)'])) : undefined;
+  const hide = (secret: KubeObject): KubeObject => {
+    // kubectl keeps a copy of the whole manifest here.
+    const { 'kubectl.kubernetes.io/last-applied-configuration': _, ...annotations } = secret.metadata.annotations ?? {};
+    const metadata = { ...secret.metadata, annotations };
+    return { ...secret, metadata, data: hidden(secret.data), stringData: hidden(secret.stringData) };
+  };
+  return new Map([...objects].map(([id, object]) => [id, isKind(object, 'Secret') ? hide(object) : object]));
 }

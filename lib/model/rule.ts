@@ -30,10 +30,16 @@ export interface Fault {
    * @default - the rule's own `fix`
    */
   readonly fix?: string;
+  /**
+   * The id of the object that the finding is about, such as the Service that an edit to a workload leaves empty.
+   *
+   * @default - the changed object
+   */
+  readonly object?: string;
 }
 
-/** A check on changes. */
-export interface Rule {
+/** What every finding of a rule has in common. */
+export interface RuleInfo {
   /** Stable, in kebab case. */
   readonly id: string;
   readonly severity: Severity;
@@ -45,8 +51,12 @@ export interface Rule {
    * @default false
    */
   readonly destructive?: boolean;
+}
+
+/** A check on changes. */
+export interface Rule<Context extends RuleContext = RuleContext> extends RuleInfo {
   /** Called once for each object that the change touches. */
-  check(change: Change, context: RuleContext): Iterable<Fault>;
+  check(change: Change, context: Context): Iterable<Fault>;
 }
 
 /** A rule's finding on one object. */

@@ -1,17 +1,38 @@
-import { imageFault } from '../image';
-import { containersOf, podTemplateOf } from '../object';
-import type { Rule } from '../rule';
+/** Rules on image references. */
+import { imageFault, isMutable, parseImage } from '../image';
+import { imagesIn } from '../image-uses';
 import { hasToken } from '../tokens';
+import { shown, type BuiltInRule } from './built-in';
 
-export const malformedImage: Rule = {
+export const malformedImage: BuiltInRule = {
   id: 'malformed-image',
   severity: 'blocked',
   fix: 'write [REGISTRY/]REPOSITORY:TAG',
   *check({ after }) {
-    const template = after && podTemplateOf(after);
-    for (const { name, image = '' } of template ? containersOf(template.spec) : []) {
-      const fault = hasToken(image) ? undefined : imageFault(image);
-      if (fault) yield { message: `container ${name} has the image ${JSON.stringify(image)}`, fix: fault };
+    for (const { place, image } of imagesIn(after)) {
+      const fault = hasToken(image) ? faultAroundTokens(image) : imageFault(image);
+      if (fault) yield { message: `${place} has the image ${shown(image)}`, fix: fault };
     }
   },
 };
+
+export const mutableTag: BuiltInRule = {
+  id: 'mutable-tag',
+  severity: 'review',
+  fix: 'name a version or a digest; "rollsafe pin" keeps digests in a lock file',
+  *check({ after }) {
+    for (const { place, image } of imagesIn(after)) {
+      const mutable = hasToken(image) ? image.endsWith(':latest') : !imageFault(image) && isMutable(parseImage(image));
+      if (!mutable) continue;
+      yield {
+        message: `${place} has the image ${shown(image)}, which can change with no diff and no rollout, and cannot be rolled back to`,
+      };
+    }
+  },
+};
+
+/** What a token stands for is unknown, but no value makes up for a stray character beside it. */
+function faultAroundTokens(image: string): string | undefined {
+  const rest = image.replace(/\$\{Token\[.*\]\}/s, 'x');
+  return /[^\w.:/@[\]-]/.test(rest) ? imageFault(rest) : undefined;
+}

@@ -1,0 +1,64 @@
+/** An object by its meaning: two manifests that the API server would store alike become equal. */
+import { DEFAULTS, EMPTY_STRING_COUNTS, type DerivedDefault } from './api/defaults';
+import { ANY, fieldsOf, typeOf, type ApiType, type StructType } from './api/schema';
+import { inNewestVersion, SPELLINGS } from './api/spellings';
+import { isRecord, namespaceOf, type KubeObject } from './object';
+import { canonicalQuantity } from './quantity';
+import { sameValue, setField } from './values';
+
+/**
+ * A copy of the object without what the server sets, without fields at their defaults, and with one spelling for each
+ * value. Parts of the wrong shape and deploy-time tokens stay as they are.
+ */
+export function normalize(object: KubeObject): KubeObject {
+  const { status: _, ...fields } = inNewestVersion(object);
+  const normal = normalizeStruct(fields, typeOf(fields as KubeObject)) as KubeObject;
+  normal.metadata ??= { name: '' };
+  if (isRecord(normal.metadata) && (namespaceOf(normal) ?? 'default') === 'default') delete normal.metadata.namespace;
+  return normal;
+}
+
+function normalizeValue(value: unknown, type: ApiType): unknown {
+  if (Array.isArray(value)) return value.map((item) => normalizeValue(item, type.form === 'list' ? type.item : ANY));
+  if (isRecord(value)) {
+    if (type.form === 'struct') return normalizeStruct(value, type);
+    return normalizeMap(value, type.form === 'map' ? type.item : ANY);
+  }
+  if (type.form !== 'scalar') return value;
+  if (type.name === 'quantity') return canonicalQuantity(value);
+  return type.name === 'bytes' && typeof value === 'string' ? value.replace(/[\r\n]/g, '') : value;
+}
+
+function normalizeMap(map: Record<string, unknown>, item: ApiType): Record<string, unknown> {
+  const normal = {};
+  for (const key of Object.keys(map)) if (map[key] != null) setField(normal, key, normalizeValue(map[key], item));
+  return normal;
+}
+
+function normalizeStruct(struct: Record<string, unknown>, type: StructType): Record<string, unknown> {
+  const fields = fieldsOf(type);
+  const defaults = DEFAULTS[type.name];
+  const normal: Record<string, unknown> = {};
+  for (const key of Object.keys(struct)) {
+    if (struct[key] == null) continue;
+    const fieldType = fields.get(key) ?? ANY;
+    const value = normalizeValue(struct[key], fieldType);
+    if (isEmpty(value, fieldType) && !EMPTY_STRING_COUNTS.has(`${type.name}.${key}`)) continue;
+    if (defaults && fieldType !== ANY && sameValue(value, defaultOf(defaults[key], struct))) continue;
+    setField(normal, key, value);
+  }
+  SPELLINGS[type.name]?.(normal);
+  return normal;
+}
+
+function defaultOf(entry: unknown, owner: Record<string, unknown>): unknown {
+  if (typeof entry !== 'function') return entry;
+  const given = Object.entries(owner).filter(([, value]) => value != null && value !== '' && !sameValue(value, []));
+  return (entry as DerivedDefault)(Object.fromEntries(given));
+}
+
+function isEmpty(value: unknown, type: ApiType): boolean {
+  if (type.form === 'list') return Array.isArray(value) && value.length === 0;
+  if (type.form === 'scalar') return value === '' && (type.name === 'string' || type.name === 'bytes');
+  return (type.form === 'map' || !type.emptyCounts) && isRecord(value) && Object.keys(value).length === 0;
+}

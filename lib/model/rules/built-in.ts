@@ -1,0 +1,48 @@
+/** What the built-in rules share. */
+import type { Comparison } from '../comparison';
+import { isBuiltIn, isKind, isWorkload, podTemplateOf, type KubeObject, type PodSpec, type Workload } from '../object';
+import { rolloutsIn } from '../rollout';
+import type { Change, Fault, Rule } from '../rule';
+import { isToken } from '../values';
+
+/** A rule that sees normalized objects whose fields have the right types, though a token may stand for any scalar. */
+export type BuiltInRule = Rule<Comparison>;
+
+/** The pod spec of a built-in kind. A custom kind's is not known to have the right types. */
+export function podOf(object: KubeObject | undefined): PodSpec | undefined {
+  return object && isBuiltIn(object) && !object.apiVersion.includes('.') ? podTemplateOf(object)?.spec : undefined;
+}
+
+/** The object, if it is a workload. */
+export function workloadOf(object: KubeObject | undefined): Workload | undefined {
+  return object && isWorkload(object) && podOf(object) ? object : undefined;
+}
+
+/** The object, if it is of this built-in kind. */
+export function ofKind<Spec = unknown>(object: KubeObject | undefined, kind: string): KubeObject<Spec> | undefined {
+  return object && isKind(object, kind) ? (object as KubeObject<Spec>) : undefined;
+}
+
+/** The workload, if the change creates it or replaces its pods. */
+export function rolled({ id, before, after }: Change, comparison: Comparison): Workload | undefined {
+  return !before || rolloutsIn(comparison).has(id) ? workloadOf(after) : undefined;
+}
+
+/** The faults that the change brings: those that `find` sees after it and did not see before it. */
+export function newFaults(
+  { before, after }: Change,
+  comparison: Comparison,
+  find: (object: KubeObject, objects: Comparison['after']) => Iterable<Fault>,
+): Fault[] {
+  const faults = after ? [...find(after, comparison.after)] : [];
+  if (!before || faults.length === 0) return faults;
+  const old = new Set([...find(before, comparison.before)].map(({ message }) => message));
+  return faults.filter(({ message }) => !old.has(message));
+}
+
+/** A value for a message, cut short if it is long. */
+export function shown(value: unknown): string {
+  if (value === undefined) return 'unset';
+  const text = isToken(value) ? (value as string) : JSON.stringify(value);
+  return text.length > 120 ? `${text.slice(0, 119)}…` : text;
+}

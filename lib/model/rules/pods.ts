@@ -1,0 +1,153 @@
+/** Rules on pods that cannot run. */
+import { nodeCountOf } from '../annotations';
+import type { ObjectSet } from '../comparison';
+import { containersOf, idOf, type PodSpec, type Workload } from '../object';
+import { hostPortsOf, probedPort, probesOf, type HostPort } from '../pod';
+import { nodeLabelsOf } from '../size';
+import { addTo, isToken, listed, once } from '../values';
+import { newFaults, podOf, workloadOf, type BuiltInRule } from './built-in';
+
+export const duplicateContainer: BuiltInRule = {
+  id: 'duplicate-container',
+  severity: 'blocked',
+  fix: 'give each container and init container a name of its own',
+  *check({ after }) {
+    const pod = podOf(after);
+    const seen = new Set<string>();
+    for (const { name } of pod ? containersOf(pod) : []) {
+      if (name && seen.has(name)) yield { message: `two containers are named ${name}; the API rejects that` };
+      seen.add(name);
+    }
+  },
+};
+
+export const probePort: BuiltInRule = {
+  id: 'probe-port',
+  severity: 'blocked',
+  fix: "name one of the container's own ports, or give the number",
+  *check({ after }) {
+    const pod = podOf(after);
+    for (const container of pod ? containersOf(pod) : []) {
+      const names = (container.ports ?? []).flatMap(({ name }) => name ?? []);
+      for (const [field, probe] of probesOf(container)) {
+        const port = probedPort(probe);
+        if (typeof port !== 'string' || names.includes(port) || [port, ...names].some(isToken)) continue;
+        const declared = names.length > 0 ? `names only ${listed(names)}` : 'names no port';
+        yield {
+          message: `the ${field} of container ${container.name} calls the port "${port}" and the container ${declared}, so the probe can never run`,
+        };
+      }
+    }
+  },
+};
+
+export const probePortUndeclared: BuiltInRule = {
+  id: 'probe-port-undeclared',
+  severity: 'review',
+  fix: 'probe a port that the container listens on, and declare it',
+  check: (change, comparison) =>
+    // A health port that no container declares is common, so only an edit that parts the two is worth a look.
+    change.before
+      ? newFaults(change, comparison, function* (object) {
+          const pod = podOf(object);
+          const containers = pod ? containersOf(pod) : [];
+          const declared = containers.flatMap(({ ports = [] }) => ports.map(({ containerPort }) => containerPort));
+          if (declared.length === 0 || declared.some(isToken)) return;
+          for (const container of containers) {
+            for (const port of probesOf(container).map(([, probe]) => probedPort(probe))) {
+              if (typeof port !== 'number' || declared.includes(port)) continue;
+              yield {
+                message: `container ${container.name} is probed on port ${port}, which no container declares; if nothing listens there, new pods never become ready`,
+              };
+            }
+          }
+        })
+      : [],
+};
+
+export const hostPortConflict: BuiltInRule = {
+  id: 'host-port-conflict',
+  severity: 'blocked',
+  fix: 'give one of them another port, or other nodes',
+  *check({ id, after }, comparison) {
+    const workload = workloadOf(after);
+    if (!workload) return;
+    for (const wanted of hostPortsOf(workload.spec.template.spec)) {
+      const rival = rivalOf(workload, wanted, comparison.after);
+      if (!rival) continue;
+      const old = workloadOf(comparison.before.get(id));
+      const hadIt = old && hostPortsOf(old.spec.template.spec).some((port) => keyOf(port) === keyOf(wanted));
+      // The pods that hold the port keep it, until they are replaced.
+      if (hadIt && !comparison.before.has(idOf(rival))) continue;
+      yield {
+        message: `host port ${keyOf(wanted)} is also wanted by ${idOf(rival)} on the same nodes, so one of the two pods stays Pending on each`,
+      };
+    }
+  },
+};
+
+function keyOf({ port, protocol }: HostPort): string {
+  return `${port}/${protocol}`;
+}
+
+/** The node labels that a workload asks for, each as `KEY=VALUES`. */
+function demandsOf(workload: Workload): string[] {
+  const role = nodeCountOf(workload)?.role;
+  const labels = nodeLabelsOf(workload.spec.template.spec);
+  if (role !== undefined) labels.set('role', [role]);
+  return [...labels].map(([key, values]) => `${key}=${values.join()}`).sort();
+}
+
+/** Affinity beyond what {@link demandsOf} reads could keep two workloads apart. */
+function hasFinerAffinity(pod: PodSpec): boolean {
+  const { nodeAffinity } = (pod.affinity ?? {}) as Record<string, Record<string, unknown> | undefined>;
+  const required = JSON.stringify(nodeAffinity?.requiredDuringSchedulingIgnoredDuringExecution ?? '');
+  return /"operator":"(?!In")|"matchFields"|\]\},\{"match/.test(required);
+}
+
+/** DaemonSets by host port and demands. One is filed under its whole demand, and under each part of it. */
+const holdersIn = once((objects: ObjectSet) => {
+  const [exact, partly] = [new Map<string, Workload[]>(), new Map<string, Workload[]>()];
+  for (const object of objects.values()) {
+    const workload = workloadOf(object);
+    if (workload?.kind !== 'DaemonSet') continue;
+    const ports = new Set(hostPortsOf(workload.spec.template.spec).map(keyOf));
+    if (ports.size === 0 || hasFinerAffinity(workload.spec.template.spec)) continue;
+    const demands = demandsOf(workload);
+    for (const port of ports) {
+      addTo(exact, `${port} ${demands.join(' ')}`, workload);
+      for (const part of partsOf(demands)) addTo(partly, `${port} ${part}`, workload);
+    }
+  }
+  return { exact, partly };
+});
+
+/** The subsets of a workload's first few demands, and the whole. */
+function partsOf(demands: string[]): Set<string> {
+  const subsets = demands.slice(0, 6).reduce<string[][]>((all, one) => all.flatMap((s) => [s, [...s, one]]), [[]]);
+  return new Set([...subsets, demands].map((subset) => subset.join(' ')));
+}
+
+/** A DaemonSet that wants the port on all of the workload's nodes, or on some of a DaemonSet's. */
+function rivalOf(workload: Workload, wanted: HostPort, objects: ObjectSet): Workload | undefined {
+  const pod = workload.spec.template.spec;
+  if (hasFinerAffinity(pod) || workload.spec.replicas === 0) return undefined;
+  const { exact, partly } = holdersIn(objects);
+  const demands = demandsOf(workload);
+  const groups = [...partsOf(demands)].map((part) => exact.get(`${keyOf(wanted)} ${part}`));
+  if (workload.kind === 'DaemonSet') groups.push(partly.get(`${keyOf(wanted)} ${demands.join(' ')}`));
+  const clashes = (other: Workload): boolean =>
+    other !== workload &&
+    shareTaints(workload, other) &&
+    hostPortsOf(other.spec.template.spec).some(
+      (held) => keyOf(held) === keyOf(wanted) && (!held.address || !wanted.address || held.address === wanted.address),
+    );
+  return groups.reduce<Workload | undefined>((found, group) => found ?? group?.find(clashes), undefined);
+}
+
+/** A pod with tolerations on nodes of its own may be out of reach of one that asks for less and tolerates nothing. */
+function shareTaints(a: Workload, b: Workload): boolean {
+  const [narrow, wide] = demandsOf(a).length >= demandsOf(b).length ? [a, b] : [b, a];
+  if (demandsOf(narrow).length === demandsOf(wide).length) return true;
+  return !narrow.spec.template.spec.tolerations || Boolean(wide.spec.template.spec.tolerations);
+}

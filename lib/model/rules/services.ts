@@ -1,0 +1,111 @@
+/** Rules on Services and the pods behind them. */
+import type { Comparison, ObjectSet } from '../comparison';
+import { containersOf, idOf, isService, selects, type KubeObject, type Service } from '../object';
+import { rolloutsIn } from '../rollout';
+import type { Change } from '../rule';
+import { podLabelsOf, selectedBy, selectorOf, servicesSelecting } from '../traffic';
+import { holdsToken, listed } from '../values';
+import { changeOf } from '../comparison';
+import { newFaults, podOf, type BuiltInRule } from './built-in';
+
+export const serviceSelectsNothing: BuiltInRule = {
+  id: 'service-selects-nothing',
+  severity: 'review',
+  fix: "make the selector match the pods' labels and namespace; if the pods are defined elsewhere, waive this rule",
+  check: (change, comparison) =>
+    lostPods(change.id, comparison)
+      ? []
+      : newFaults(change, comparison, (object, objects) =>
+          isEmpty(object, objects) ? [{ message: `no pod here matches the selector ${selectorText(object)}` }] : [],
+        ),
+};
+
+export const serviceLosesPods: BuiltInRule = {
+  id: 'service-loses-pods',
+  severity: 'review',
+  fix: "keep the selector and the pods' labels in step, or delete the Service too",
+  *check(change, comparison) {
+    for (const id of servicesAround(change, comparison)) {
+      const message = lostPods(id, comparison) ?? gapInService(id, comparison);
+      if (message) yield { object: id, message };
+    }
+  },
+};
+
+export const servicePortUnserved: BuiltInRule = {
+  id: 'service-port-unserved',
+  severity: 'review',
+  fix: 'point targetPort at a port that the pods declare',
+  *check(change, comparison) {
+    for (const id of servicesAround(change, comparison)) {
+      const service = changeOf(id, comparison);
+      const faults = newFaults(service, comparison, (object, objects) =>
+        unservedPorts(object as Service, objects)
+          // A pod may listen on a number that it does not declare, so only an edit that parts the two counts.
+          .filter((port) => service.before ?? typeof port === 'string')
+          .map((port) => ({
+            object: id,
+            message: `it sends traffic to port ${port}, which none of its pods declares`,
+          })),
+      );
+      yield* faults;
+    }
+  },
+};
+
+/** The ids of the Services that the change can affect and that still exist after it. */
+function servicesAround({ id, before, after }: Change, comparison: Comparison): string[] {
+  if (after && isService(after)) return [id];
+  const services = before ? servicesSelecting(before, comparison.before) : [];
+  return services.map(idOf).filter((service) => comparison.after.has(service));
+}
+
+function selectorText(service: KubeObject): string {
+  return Object.entries(selectorOf(service as Service))
+    .map(([key, value]) => `${key}=${value}`)
+    .join(',');
+}
+
+function isEmpty(service: KubeObject, objects: ObjectSet): boolean {
+  if (!isService(service)) return false;
+  const selector = selectorOf(service);
+  return Object.keys(selector).length > 0 && !holdsToken(selector) && selectedBy(service, objects).length === 0;
+}
+
+function lostPods(id: string, comparison: Comparison): string | undefined {
+  const { before, after } = changeOf(id, comparison);
+  if (!before || !after || !isService(before) || !isService(after) || after.spec?.type === 'ExternalName') return;
+  const dropped = before.spec?.selector && !after.spec?.selector;
+  const had = dropped || isEmpty(after, comparison.after) ? selectedBy(before, comparison.before) : [];
+  if (had.length === 0) return undefined;
+  const cause = dropped ? 'it no longer has a selector' : `no pod matches ${selectorText(after)} any more`;
+  return `${cause}, so it loses the pods of ${listed(had.map(idOf))} and requests to it fail`;
+}
+
+/** A Service that selects only pods that do not run yet is empty until the first of them is ready. */
+function gapInService(id: string, comparison: Comparison): string | undefined {
+  const { before, after } = changeOf(id, comparison);
+  if (!before || !after || !isService(before) || !isService(after)) return undefined;
+  const [had, has] = [selectedBy(before, comparison.before), selectedBy(after, comparison.after)];
+  if (had.length === 0 || has.length === 0) return undefined;
+  const carriesOn = (owner: KubeObject): boolean => {
+    const old = comparison.before.get(idOf(owner));
+    return old !== undefined && selects({ matchLabels: selectorOf(after) }, podLabelsOf(old));
+  };
+  if (has.some(carriesOn)) return undefined;
+  const waitsFor = listed(
+    has.map((owner) => `${idOf(owner)}${rolloutsIn(comparison).has(idOf(owner)) ? '' : ' (new)'}`),
+  );
+  return `none of the pods that serve it now stays behind it, so it can be empty until a pod of ${waitsFor} is ready`;
+}
+
+function unservedPorts(service: Service, objects: ObjectSet): (number | string)[] {
+  const pods = selectedBy(service, objects).map(podOf);
+  if (pods.length === 0 || pods.includes(undefined)) return [];
+  const declared = pods.flatMap((pod) => (pod ? containersOf(pod) : [])).flatMap(({ ports = [] }) => ports);
+  if (holdsToken(declared) || holdsToken(service.spec?.ports)) return [];
+  return (service.spec?.ports ?? [])
+    .map(({ port, targetPort = port }) => targetPort)
+    .filter((target) => typeof target === 'string' || declared.length > 0)
+    .filter((target) => !declared.some(({ name, containerPort }) => target === name || target === containerPort));
+}

@@ -1,0 +1,187 @@
+/** Rules on how a workload rolls. */
+import { Annotation, annotationOf } from '../annotations';
+import type { Comparison } from '../comparison';
+import type { PodSpec, Workload } from '../object';
+import { paceOf } from '../pace';
+import { graceSeconds, hostPortsOf, preStopSeconds, probedPort, probesOf, runningContainers } from '../pod';
+import { rolloutsIn } from '../rollout';
+import { onSeparateNodes, sizeOf } from '../size';
+import { amountOf, holdOf, strategyOf } from '../strategy';
+import { servicesSelecting } from '../traffic';
+import { listed } from '../values';
+import { rolled, shown, workloadOf, type BuiltInRule } from './built-in';
+
+export const surgeAndUnavailable: BuiltInRule = {
+  id: 'surge-and-unavailable',
+  severity: 'blocked',
+  fix: 'set one of maxSurge and maxUnavailable above 0, and the other to 0',
+  *check({ after }) {
+    const workload = workloadOf(after);
+    if (!workload || workload.kind === 'StatefulSet') return;
+    const { type, maxSurge, maxUnavailable } = strategyOf(workload);
+    const [surge, unavailable] = [amountOf(maxSurge), amountOf(maxUnavailable)];
+    if (type !== 'RollingUpdate' || surge === null || unavailable === null) return;
+    const settings = `maxSurge is ${shown(maxSurge)} and maxUnavailable is ${shown(maxUnavailable)}`;
+    if (surge === 0 && unavailable === 0) {
+      yield { message: `${settings}, so no pod could be replaced; the API rejects that`, fix: 'raise one of them' };
+    } else if (workload.kind === 'DaemonSet' && surge > 0 && unavailable > 0) {
+      const unsaid = unavailable === 1 ? ' (its default)' : '';
+      yield { message: `${settings}${unsaid}, and the API lets a DaemonSet have only one of them` };
+    }
+  },
+};
+
+export const surgeWithHostPort: BuiltInRule = {
+  id: 'surge-with-host-port',
+  severity: 'blocked',
+  fix: 'set maxSurge to 0 and maxUnavailable to 1 or more, or stop using the ports of the host',
+  *check({ before, after }) {
+    const workload = workloadOf(after);
+    if (workload?.kind !== 'DaemonSet') return;
+    const { type, maxSurge } = strategyOf(workload);
+    if (type !== 'RollingUpdate' || !amountOf(maxSurge)) return;
+    const pod = workload.spec.template.spec;
+    // The change that gives the ports up can surge, and the next rollout of one that takes them cannot.
+    const ports = boundPorts(pod);
+    const lastPod = workloadOf(before)?.spec.template.spec;
+    const when = lastPod && boundPorts(lastPod).length === 0 ? 'in the next rollout ' : '';
+    if (ports.length === 0) return;
+    const held = pod.hostNetwork ? `port ${listed(ports)} on the host's network` : `host port ${listed(ports)}`;
+    yield {
+      message: `maxSurge is ${shown(maxSurge)}, but ${when}the new pod cannot start while the old one holds ${held}, so the rollout never finishes`,
+    };
+  },
+};
+
+export const surgeOnHostNetwork: BuiltInRule = {
+  id: 'surge-on-host-network',
+  severity: 'blocked',
+  fix: 'set maxSurge to 0 and maxUnavailable to 1 or more',
+  *check({ after }) {
+    const workload = workloadOf(after);
+    if (workload?.kind !== 'DaemonSet') return;
+    const { type, maxSurge } = strategyOf(workload);
+    const pod = workload.spec.template.spec;
+    if (type !== 'RollingUpdate' || !amountOf(maxSurge) || pod.hostNetwork !== true || boundPorts(pod).length > 0)
+      return;
+    yield {
+      message: `maxSurge is ${shown(maxSurge)} with hostNetwork, so two pods share a node's ports, and the new one cannot bind any that the old one listens on`,
+    };
+  },
+};
+
+export const noPodLeft: BuiltInRule = {
+  id: 'no-pod-left',
+  severity: 'review',
+  fix: 'run more pods, lower maxUnavailable, or surge with maxUnavailable 0',
+  *check(change, comparison) {
+    const workload = workloadOf(change.after);
+    if (!workload) return;
+    const old = workloadOf(change.before);
+    const rollout = rolloutsIn(comparison).get(change.id);
+    const outage = rollout
+      ? rollout.minAvailable === 0
+      : goesDark(workload, comparison) && !(old && goesDark(old, comparison, 'before'));
+    if (!outage) return;
+    if (
+      rollout &&
+      old &&
+      workload.kind === 'DaemonSet' &&
+      onSeparateNodes(old.spec.template.spec, workload.spec.template.spec)
+    ) {
+      yield {
+        message: 'it moves to other nodes, and all of its old pods stop at once',
+        fix: 'add a second DaemonSet on the new nodes first, and remove this one later',
+      };
+      return;
+    }
+    const { type, maxUnavailable } = strategyOf(workload);
+    const pods = sizeOf(workload, comparison.after, comparison.nodes).min;
+    const count = pods ? ` with ${pods} pod${pods === 1 ? '' : 's'}` : '';
+    const cause =
+      type === 'Recreate' ? 'the strategy is Recreate' : `maxUnavailable is ${shown(maxUnavailable)}${count}`;
+    yield {
+      message: `${cause}, so ${rollout ? 'this' : 'each'} rollout has a time with no pod available`,
+      fix: type === 'Recreate' ? 'use RollingUpdate if two versions may run side by side' : undefined,
+    };
+  },
+};
+
+export const scaledToZero: BuiltInRule = {
+  id: 'scaled-to-zero',
+  severity: 'review',
+  fix: 'keep at least one replica if anything still needs it',
+  *check({ before, after }) {
+    const [old, workload] = [workloadOf(before), workloadOf(after)];
+    if (old && workload?.spec.replicas === 0 && old.spec.replicas !== 0) {
+      yield { message: `replicas goes from ${shown(old.spec.replicas ?? 1)} to 0, so every pod stops` };
+    }
+  },
+};
+
+export const noReadinessProbe: BuiltInRule = {
+  id: 'no-readiness-probe',
+  severity: 'review',
+  fix: `add a readinessProbe, or waive this rule with a reason in the ${Annotation.WAIVE} annotation`,
+  *check(change, comparison) {
+    const workload = rolled(change, comparison);
+    const containers = workload ? runningContainers(workload.spec.template.spec) : [];
+    if (containers.length === 0 || containers.some(({ readinessProbe }) => readinessProbe)) return;
+    yield {
+      message: `no container has a readiness probe, so a new pod counts as ready before it works, and a broken version can replace every pod`,
+    };
+  },
+};
+
+export const noDrain: BuiltInRule = {
+  id: 'no-drain',
+  severity: 'review',
+  fix: `add a preStop sleep that is shorter than the grace period; if the application drains on SIGTERM, say so in the ${Annotation.DRAINS_ITSELF} annotation`,
+  *check(change, comparison) {
+    const workload = rolled(change, comparison);
+    if (!workload || annotationOf(workload, Annotation.DRAINS_ITSELF) !== undefined) return;
+    const pod = workload.spec.template.spec;
+    const services = servicesSelecting(workload, comparison.after).map(({ metadata }) => metadata.name);
+    if (services.length === 0 && !runningContainers(pod).some(({ ports }) => ports)) return;
+    const hooked = runningContainers(pod).some((container) => preStopSeconds(container) !== 0);
+    if (hooked && graceSeconds(pod) !== 0) return;
+    const cause = hooked ? 'terminationGracePeriodSeconds is 0' : 'no container has a preStop delay';
+    const sender = services.length > 0 ? `Service ${listed(services)}` : 'its clients';
+    yield { message: `${cause}, so a pod stops while requests from ${sender} still reach it` };
+  },
+};
+
+export const drainCutShort: BuiltInRule = {
+  id: 'drain-cut-short',
+  severity: 'review',
+  fix: 'raise terminationGracePeriodSeconds to the preStop delay plus the time that the application needs to stop',
+  *check(change, comparison) {
+    const pod = rolled(change, comparison)?.spec.template.spec;
+    const grace = pod && graceSeconds(pod);
+    if (!pod || !grace) return;
+    for (const container of runningContainers(pod)) {
+      const sleep = preStopSeconds(container);
+      // A native sleep beyond the grace period is rejected outright.
+      if (sleep === null || sleep < grace || (sleep > grace && container.lifecycle?.preStop?.sleep)) continue;
+      yield {
+        message: `container ${container.name} sleeps ${sleep} s before it stops and the grace period is ${grace} s, so it is killed with no time to finish`,
+      };
+    }
+  },
+};
+
+/** The ports that a pod is known to take on its node. On the host's network, a probe's port shows one too. */
+function boundPorts(pod: PodSpec): string[] {
+  const probed = pod.hostNetwork === true ? runningContainers(pod).flatMap(probesOf) : [];
+  const ports = [...hostPortsOf(pod).map(({ port }) => port), ...probed.map(([, probe]) => probedPort(probe))];
+  return [...new Set(ports.filter((port) => typeof port === 'number').map(String))];
+}
+
+/** Whether any rollout of the workload has a time with no pod available. */
+function goesDark(workload: Workload, comparison: Comparison, side: 'before' | 'after' = 'after'): boolean {
+  const { min, max } = sizeOf(workload, comparison[side], comparison.nodes);
+  if (holdOf(workload) || max === 0) return false;
+  const { type, maxUnavailable } = strategyOf(workload);
+  if (type === 'Recreate' || maxUnavailable === '100%') return true;
+  return paceOf(workload, { pods: min || null, loadBalanced: false }).minAvailable === 0;
+}

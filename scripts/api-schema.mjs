@@ -1,0 +1,65 @@
+// Prints lib/model/api/schema.json, the field names and types of the built-in kinds, from the current cluster's OpenAPI:
+//   test/cluster/lab run node scripts/api-schema.mjs > lib/model/api/schema.json
+// The notation is described in lib/model/api/schema.ts.
+import { execFileSync } from 'node:child_process';
+
+const SCALARS = { string: 'string', integer: 'int', number: 'number', boolean: 'bool' };
+const NAMED = { IntOrString: 'intstr', Quantity: 'quantity', Time: 'string', MicroTime: 'string' };
+const OPAQUE = /\.(JSON\w*|RawExtension|FieldsV1)$/;
+
+const read = (path) => JSON.parse(execFileSync('kubectl', ['get', '--raw', path], { maxBuffer: 1 << 28 }));
+const groups = Object.keys(read('/openapi/v3').paths).filter((path) => /^(api|apis\/[^/]+)\/v\d+$/.test(path));
+const schemas = Object.assign({}, ...groups.map((path) => read(`/openapi/v3/${path}`).components?.schemas));
+const builtIn = Object.keys(schemas)
+  .filter((id) => /^io\.k8s\.(api|apimachinery|apiextensions-apiserver|kube-aggregator)\./.test(id))
+  .sort();
+
+const kinds = {};
+const types = {};
+
+/** A type's short name, with its group and version where another group than the core has the name too. */
+function nameOf(id) {
+  const [group, version, name] = id.split('.').slice(-3);
+  const shared = builtIn.filter((other) => other.endsWith(`.${name}`)).length > 1;
+  return shared && group !== 'core' ? `${group}.${version}.${name}` : name;
+}
+
+function addType(id) {
+  const name = nameOf(id);
+  if (name in types) return name;
+  types[name] = '';
+  const isKind = 'x-kubernetes-group-version-kind' in schemas[id];
+  types[name] = Object.entries(schemas[id].properties ?? {})
+    .map(([field, schema]) => `${field}:${isKind && field === 'status' ? 'any' : notation(schema)}`)
+    .join(' ');
+  return name;
+}
+
+function notation(schema, isItem = false) {
+  const id = (schema.allOf?.[0] ?? schema).$ref?.split('/').pop();
+  if (id && OPAQUE.test(id)) return 'any';
+  if (id) return NAMED[id.split('.').pop()] ?? `${isItem || 'default' in schema ? '' : '*'}${addType(id)}`;
+  if (schema.type === 'array') {
+    const keys = schema['x-kubernetes-list-map-keys'] ?? schema['x-kubernetes-patch-merge-key'] ?? '';
+    return `[${keys}]${notation(schema.items, true)}`;
+  }
+  if (schema.additionalProperties) return `{}${notation(schema.additionalProperties, true)}`;
+  if (schema.enum?.every((value) => /^[\w*]*$/.test(value))) return `(${schema.enum.filter(Boolean).join('|')})`;
+  return schema.format === 'byte' ? 'bytes' : (SCALARS[schema.type] ?? 'any');
+}
+
+for (const id of builtIn) {
+  const [{ group, version, kind } = {}, ...others] = schemas[id]['x-kubernetes-group-version-kind'] ?? [];
+  if (
+    !kind ||
+    others.length > 0 ||
+    /(List|Review|Event|Status|Scale|Eviction|TokenRequest)$/.test(kind) ||
+    id.includes('machinery')
+  )
+    continue;
+  kinds[`${group ? `${group}/` : ''}${version} ${kind}`] = addType(id);
+}
+
+const sorted = (map) => Object.fromEntries(Object.entries(map).sort(([a], [b]) => (a < b ? -1 : 1)));
+const { major, minor } = read('/version');
+console.log(JSON.stringify({ kubernetes: `${major}.${minor}`, kinds: sorted(kinds), types: sorted(types) }, null, 2));
