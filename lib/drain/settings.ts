@@ -13,18 +13,22 @@ export interface DrainSettings {
 /** Reads the settings. The defaults suit a server outside Kubernetes, which should stop within Docker's 10 s. */
 export function readSettings(env: NodeJS.ProcessEnv): DrainSettings {
   return {
-    deployment: readDeployment(env.ROLLSAFE_DRAIN_DEPLOYMENT),
+    deployment: readDeployment(env),
     barrierSeconds: readSeconds(env, 'ROLLSAFE_DRAIN_BARRIER_SECONDS', 0),
     settleSeconds: readSeconds(env, 'ROLLSAFE_DRAIN_SETTLE_SECONDS', 0),
     windowSeconds: readSeconds(env, 'ROLLSAFE_DRAIN_WINDOW_SECONDS', 3),
   };
 }
 
-function readDeployment(text: string | undefined): DrainSettings['deployment'] {
-  if (!text) return undefined;
-  const [, namespace, name] = /^([a-z0-9-]+)\/([a-z0-9][a-z0-9.-]*)$/.exec(text) ?? [];
-  if (namespace && name) return { namespace, name };
-  throw new Error(`ROLLSAFE_DRAIN_DEPLOYMENT is ${JSON.stringify(text)}; write NAMESPACE/NAME, such as default/chat`);
+function readDeployment(env: NodeJS.ProcessEnv): DrainSettings['deployment'] {
+  if (!env.ROLLSAFE_DRAIN_DEPLOYMENT) return undefined;
+  return { name: readName(env, 'ROLLSAFE_DRAIN_DEPLOYMENT'), namespace: readName(env, 'ROLLSAFE_DRAIN_NAMESPACE') };
+}
+
+function readName(env: NodeJS.ProcessEnv, name: string): string {
+  const text = env[name] ?? '';
+  if (/^[a-z0-9][a-z0-9.-]*$/.test(text)) return text;
+  throw new Error(`${name} is ${JSON.stringify(text)}; write a Kubernetes name, such as chat`);
 }
 
 function readSeconds(env: NodeJS.ProcessEnv, name: string, fallback: number): number {

@@ -56,7 +56,7 @@ test('an IPv6 cluster gives a valid URL', () => {
 test.each([
   ['ROLLSAFE_DRAIN_WINDOW_SECONDS', '2m', 'write a number of seconds'],
   ['ROLLSAFE_DRAIN_SETTLE_SECONDS', '-1', 'write a number of seconds'],
-  ['ROLLSAFE_DRAIN_DEPLOYMENT', 'chat', 'write NAMESPACE/NAME'],
+  ['ROLLSAFE_DRAIN_DEPLOYMENT', 'team/chat', 'write a Kubernetes name'],
 ])('%s=%s fails at start-up, not at SIGTERM', (name, value, fix) => {
   expect(() => readSettings({ [name]: value })).toThrow(`${name} is "${value}"; ${fix}`);
 });

@@ -1,0 +1,133 @@
+import { ApiObject, Duration } from 'cdk8s';
+import * as kplus from 'cdk8s-plus-27';
+import type { Construct } from 'constructs';
+import {
+  RollingDeployment,
+  SynthError,
+  type ContainerProps,
+  type KubeObject,
+  type LoadBalancerOptions,
+  type LoadBalancerService,
+  type RollingDeploymentProps,
+} from '../../lib/k8s';
+import { grantBarrierAccess } from './barrier-access';
+import { timingOf, type SocketDrainOptions, type Timing } from './timing';
+
+const READY_PATH = '/_drain/ready';
+const HEALTH_PATH = '/_drain/health';
+
+/** The props of a `RollingDeployment` that the guarantee leaves no choice about. */
+const FIXED = [
+  'drain',
+  'maxSurge',
+  'maxUnavailable',
+  'recreate',
+  'hostNetwork',
+  'automountServiceAccountToken',
+] as const;
+
+/** Props of {@link WebSocketDeployment}. */
+export interface WebSocketDeploymentProps
+  extends Omit<RollingDeploymentProps, (typeof FIXED)[number] | 'containers'>, SocketDrainOptions {
+  /**
+   * The containers. The first is the server, which runs `rollsafe/drain` on its first port.
+   * Any others become Kubernetes sidecars, which start before the server and stop after it.
+   */
+  readonly containers: ContainerProps[];
+}
+
+/**
+ * A Deployment for servers that hold sockets: in a rollout each client reconnects once, to the new version.
+ *
+ * It starts all new pods at once, lets the old ones see when the last of them is terminating, and gives them the time
+ * to close their sockets slowly. The server does its part with `rollsafe/drain`.
+ */
+export class WebSocketDeployment extends RollingDeployment {
+  /** The account that the pods run as: the one given, or one named after the Deployment. */
+  public override readonly serviceAccount: kplus.IServiceAccount;
+  private readonly port: number;
+
+  constructor(scope: Construct, id: string, props: WebSocketDeploymentProps) {
+    const place = `${scope.node.path}/${id}`;
+    const { server, port } = checkServer(place, props);
+    const timing = timingOf(place, props);
+    super(scope, id, {
+      ...props,
+      containers: [withDrain(server, props.metadata?.name ?? id, timing), ...props.containers.slice(1)],
+      drain: timing.drain,
+      maxSurge: '100%',
+      maxUnavailable: 0,
+      automountServiceAccountToken: true,
+    });
+    this.port = port;
+
+    const metadata = { name: this.name, namespace: this.metadata.namespace };
+    this.serviceAccount = props.serviceAccount ?? new kplus.ServiceAccount(this, 'ServiceAccount', { metadata });
+    grantBarrierAccess(this, this.serviceAccount);
+
+    const apiObject = ApiObject.of(this);
+    const render = apiObject.toJson.bind(apiObject) as () => RenderedDeployment;
+    apiObject.toJson = (): unknown => withSidecars(render());
+  }
+
+  /** Adds a Service of this name with a Network Load Balancer, whose health check passes throughout a drain. */
+  public override exposeViaLoadBalancer(name: string, options: LoadBalancerOptions = {}): LoadBalancerService {
+    const { healthCheck = { port: this.port, path: HEALTH_PATH } } = options;
+    if (healthCheck.path === READY_PATH) {
+      throw new SynthError(this, `the health check uses ${READY_PATH}, which fails in a drain; use ${HEALTH_PATH}`);
+    }
+    return super.exposeViaLoadBalancer(name, { ...options, healthCheck });
+  }
+}
+
+function checkServer(place: string, props: WebSocketDeploymentProps): { server: ContainerProps; port: number } {
+  const refuse = (message: string): never => {
+    throw new SynthError(place, message);
+  };
+  const fixed = FIXED.find((prop) => (props as RollingDeploymentProps)[prop] !== undefined);
+  if (fixed) refuse(`${fixed} is set, and a WebSocketDeployment decides that itself; remove it`);
+
+  const server = props.containers?.[0] ?? refuse('containers is empty; give the server as the first container');
+  const port =
+    server.portNumber ??
+    server.ports?.[0]?.number ??
+    refuse('the first container has no port; set portNumber to the port that the server listens on');
+  if (server.lifecycle?.preStop) {
+    refuse('the server has a preStop hook, which would use up the time for its drain; use onDrained in its place');
+  }
+  const hostPort = props.containers.flatMap(({ ports = [] }) => ports).find((one) => one.hostPort)?.hostPort;
+  if (hostPort) refuse(`a container has the host port ${hostPort}, which old and new pods cannot share; remove it`);
+  return { server, port };
+}
+
+function withDrain(server: ContainerProps, name: string, timing: Timing): ContainerProps {
+  const settings = Object.entries({ ...timing.env, ROLLSAFE_DRAIN_DEPLOYMENT: name });
+  return {
+    ...server,
+    // Quick to pass, and slow to fail: a busy server that turns unready only makes the others busier.
+    readiness:
+      server.readiness ??
+      kplus.Probe.fromHttpGet(READY_PATH, {
+        periodSeconds: Duration.seconds(2),
+        timeoutSeconds: Duration.seconds(2),
+        failureThreshold: 10,
+      }),
+    envVariables: {
+      ...server.envVariables,
+      ...Object.fromEntries(settings.map(([key, value]) => [key, kplus.EnvValue.fromValue(value)])),
+      ROLLSAFE_DRAIN_NAMESPACE: kplus.EnvValue.fromFieldRef(kplus.EnvFieldPaths.POD_NAMESPACE),
+    },
+  };
+}
+
+type RenderedDeployment = Required<
+  KubeObject<{ template: { spec: { containers: object[]; initContainers?: object[] } } }>
+>;
+
+/** An ordinary container gets SIGTERM together with the server, so a proxy would cut every socket at once. */
+function withSidecars(deployment: RenderedDeployment): RenderedDeployment {
+  const pod = deployment.spec.template.spec;
+  const sidecars = pod.containers.splice(1).map((container) => ({ ...container, restartPolicy: 'Always' }));
+  if (sidecars.length > 0) pod.initContainers = [...(pod.initContainers ?? []), ...sidecars];
+  return deployment;
+}

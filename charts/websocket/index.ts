@@ -1,0 +1,3 @@
+/** `rollsafe/charts/websocket`: Deployments whose clients reconnect once per rollout. */
+export { WebSocketDeployment, type WebSocketDeploymentProps } from './deployment';
+export type { SocketDrainOptions } from './timing';
