@@ -1,7 +1,7 @@
 /** The lock file that `rollsafe pin` writes and synth reads: a stored format. */
 import { InputError, messageOf } from './errors';
 import { formatImage, imageFault, parseImage, qualifyImage, type ImageReference } from './image';
-import { containersOf, isRecord, podTemplateOf, type KubeObject } from './object';
+import { isRecord, podTemplateOf, type KubeObject } from './object';
 
 /** The lock file's name. It stands beside `cdk.json`. */
 export const IMAGE_LOCK_FILE = 'rollsafe.lock.json';
@@ -52,14 +52,30 @@ export function formatImageLock(lock: ImageLock): string {
  */
 export function pinImages(object: KubeObject, lock: ImageLock): KubeObject {
   const copy = JSON.parse(JSON.stringify(object)) as KubeObject;
-  const pod = podTemplateOf(copy)?.spec;
-  for (const container of pod ? containersOf(pod) : []) {
-    if (typeof container.image === 'string') container.image = pinImage(container.image, lock);
-  }
-  for (const { image } of pod?.volumes ?? []) {
-    if (isRecord(image) && typeof image.reference === 'string') image.reference = pinImage(image.reference, lock);
-  }
+  for (const slot of pulledImages(copy)) slot.replace(pinImage(slot.image, lock));
   return copy;
+}
+
+/** An image that the kubelet pulls. */
+export interface PulledImage {
+  readonly image: string;
+  /** Whether a container runs it, rather than a volume mounting it. */
+  readonly runs: boolean;
+  /** Changes it in its object. */
+  replace(image: string): void;
+}
+
+/** The images in an object's pod template, which are the ones that the lock applies to. */
+export function pulledImages(object: KubeObject): PulledImage[] {
+  const pod = podTemplateOf(object)?.spec;
+  const slot = (holder: unknown, key: string, runs: boolean): PulledImage[] =>
+    isRecord(holder) && typeof holder[key] === 'string'
+      ? [{ image: holder[key], runs, replace: (image) => void (holder[key] = image) }]
+      : [];
+  return [
+    ...[pod?.initContainers, pod?.containers].flat().flatMap((container) => slot(container, 'image', true)),
+    ...[pod?.volumes].flat().flatMap((volume) => slot(volume?.image, 'reference', false)),
+  ];
 }
 
 function pinImage(text: string, lock: ImageLock): string {

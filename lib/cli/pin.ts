@@ -1,0 +1,108 @@
+import { existsSync, writeFileSync } from 'node:fs';
+import { resolve } from 'node:path';
+import { InputError, messageOf } from '../model/errors';
+import { imageFault, parseImage } from '../model/image';
+import { IMAGE_LOCK_FILE, pinImages, type ImageLock } from '../model/image-lock';
+import type { KubeObject } from '../model/object';
+import { LockFile } from '../pin/lock-file';
+import { changeLines, skippedLines, unusedLines } from '../pin/report';
+import { registryResolver } from '../pin/resolver';
+import { updateLock, type Update } from '../pin/update';
+import { usesIn, type ImageUse } from '../pin/uses';
+import { loadInput, snapshotOf, type Input } from '../plan/read/input';
+import { count } from '../plan/words';
+import { parseFlags } from './command';
+
+export const usage = `usage: rollsafe pin [PATH | IMAGE:TAG]... [FLAGS]
+
+Resolves image tags to digests in ${IMAGE_LOCK_FILE}, which synth reads.
+PATH is a CDK app's folder (default: this one), a cloud assembly, a template, manifests, or - for standard input.
+
+  --check            write nothing, and exit 1 if the lock file would change
+  --no-refresh       look up only the tags that are not locked yet
+  --prune            remove the entries that the PATHs do not use
+  --lock FILE        the lock file (default: ${IMAGE_LOCK_FILE})
+  --out FILE         also write the manifests, with their digests, to FILE
+  --plain-http HOST  reach this registry without TLS (repeatable)
+
+Exits 0 when pinned, 1 when --check finds a change or an image lacks its nodes' architecture, and 2 on an error.`;
+
+const FLAGS = {
+  check: { type: 'boolean', default: false },
+  'no-refresh': { type: 'boolean', default: false },
+  prune: { type: 'boolean', default: false },
+  lock: { type: 'string', default: IMAGE_LOCK_FILE },
+  out: { type: 'string' },
+  'plain-http': { type: 'string', multiple: true },
+} as const;
+
+export async function run(args: string[]): Promise<number> {
+  const { values: flags, positionals } = parseFlags('pin', args, FLAGS);
+  const named = positionals.filter(isImage).map(namedUse);
+  const paths = positionals.length === 0 ? ['.'] : positionals.filter((argument) => !isImage(argument));
+  if (flags.prune && paths.length === 0) {
+    throw new InputError('--prune with no PATH would remove every other entry; give the paths that use the lock file');
+  }
+  const file = new LockFile(flags.lock);
+  const inputs = paths.map(loadInput);
+  if (flags.out !== undefined) checkOut(flags.out, inputs);
+
+  const objects = inputs.flatMap((input) => snapshotOf(input).objects.map(({ object }) => object));
+  const { uses, deferred } = usesIn(objects);
+  const update = await updateLock(
+    { lock: file.lock, uses: [...named, ...uses], refresh: !flags['no-refresh'], prune: flags.prune },
+    registryResolver({ env: process.env, plainHttp: flags['plain-http'] ?? [] }),
+  );
+  if (update.failures.length + update.misfits.length > 0) return refuse(update, file);
+
+  const changes = changeLines(file.lock, update.lock);
+  const stale = flags.check && changes.length > 0;
+  if (changes.length > 0 && !flags.check) file.write(update.lock);
+  if (flags.out !== undefined && !stale) writeManifests(flags.out, objects, update.lock);
+
+  const notes = [...skippedLines(update, deferred), ...(paths.length > 0 ? unusedLines(update) : [])];
+  console.log([...changes, ...notes, summary(file.path, update.lock, changes.length, stale)].join('\n'));
+  return stale ? 1 : 0;
+}
+
+/** An image is told from a mistyped path by its tag or digest. */
+function isImage(argument: string): boolean {
+  return /[:@][^/\\]*$/.test(argument) && !existsSync(argument);
+}
+
+function namedUse(text: string): ImageUse {
+  const fault = imageFault(text);
+  if (fault) throw new InputError(`${JSON.stringify(text)} is no path, and as an image it is malformed: ${fault}`);
+  const image = parseImage(text);
+  if (image.digest) throw new InputError(`${text} has a digest, so it needs no pin; name the tag alone to lock that`);
+  return { image, platforms: [] };
+}
+
+function checkOut(out: string, inputs: Input[]): void {
+  if (inputs.length === 0 || inputs.some(({ stacks }) => stacks)) {
+    throw new InputError('--out takes manifests as its input; a CDK app reads the lock file by itself at synth');
+  }
+  const sources = inputs.flatMap(({ manifests = [] }) => manifests.map(({ file }) => resolve(file)));
+  if (sources.includes(resolve(out))) throw new InputError(`--out ${out} is one of the inputs; name another file`);
+}
+
+function writeManifests(out: string, objects: KubeObject[], lock: ImageLock): void {
+  const list = { apiVersion: 'v1', kind: 'List', items: objects.map((object) => pinImages(object, lock)) };
+  try {
+    // The manifests may hold Secrets.
+    writeFileSync(out, `${JSON.stringify(list, undefined, 2)}\n`, { mode: 0o600 });
+  } catch (error) {
+    throw new InputError(`cannot write --out ${out} (${messageOf(error)}); check its folder`);
+  }
+}
+
+function refuse({ failures, misfits }: Update, { path }: LockFile): number {
+  for (const message of [...failures, ...misfits, `${path} is left as it was`]) console.error(`rollsafe: ${message}`);
+  return failures.length > 0 ? 2 : 1;
+}
+
+function summary(path: string, lock: ImageLock, changes: number, stale: boolean): string {
+  if (stale) return `${path} is out of date; run the same command without --check, and commit the file`;
+  if (changes > 0) return `wrote ${count(changes, 'change')} to ${path}; commit it`;
+  return lock.size === 0 ? 'there is no tag to pin' : `${path} is up to date, with ${count(lock.size, 'image')}`;
+}

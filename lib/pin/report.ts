@@ -1,0 +1,35 @@
+/** What `rollsafe pin` prints. */
+import type { ImageLock } from '../model/image-lock';
+import type { Update } from './update';
+
+/** One line for each entry that differs between two locks. */
+export function changeLines(before: ImageLock, after: ImageLock): string[] {
+  return [...new Set([...before.keys(), ...after.keys()])].sort().flatMap((key) => {
+    const [old, now] = [before.get(key), after.get(key)];
+    if (!now) return line('removed', key);
+    if (!old) return line('new', key, `${short(now.digest)} (${now.platforms.join(', ') || 'no platform'})`);
+    return old.digest === now.digest ? [] : line('moved', key, `${short(old.digest)} -> ${short(now.digest)}`);
+  });
+}
+
+/** One line for each image that the lock does not cover. */
+export function skippedLines({ ownDigests }: Update, deferred: readonly string[]): string[] {
+  const stale = "its digest is not the lock's; if you did not write it, synthesize again";
+  return [
+    ...ownDigests.map(({ image, tagIsLocked }) => line('left', image, tagIsLocked ? stale : 'it has its own digest')),
+    ...deferred.map((image) => line('left', image, 'its name is known only at deploy time')),
+  ];
+}
+
+/** One line for each entry that was kept though nothing uses it. */
+export function unusedLines({ unused, lock }: Update): string[] {
+  return unused.filter((key) => lock.has(key)).map((key) => line('unused', key, '--prune removes it'));
+}
+
+function line(status: string, image: string, detail = ''): string {
+  return `${status.padEnd(8)} ${image}  ${detail}`.trimEnd();
+}
+
+function short(digest: string): string {
+  return digest.slice(0, digest.indexOf(':') + 13);
+}
