@@ -98,7 +98,7 @@ export class Release extends Construct {
   /** The host name of a LoadBalancer Service of this release, for other resources and other releases. */
   public addressOf(service: IConstruct): string {
     const source = this.objectOf(service);
-    if (source.kind !== 'Service' || (service as { type?: string }).type?.match(/^(?!LoadBalancer$)/)) {
+    if (source.kind !== 'Service' || (source.toJson() as Service).spec?.type !== 'LoadBalancer') {
       throw new SynthError(
         this,
         `${service.node.path} is not a LoadBalancer Service, so it has no address; give one that is`,

@@ -12,7 +12,7 @@ export const REQUIRE_DIGESTS: Rule = {
     for (const { name, image } of imagesOf(after)) {
       // An image that is one token is an asset, whose tag is a hash of its content.
       if (image.includes('@') || /^\$\{Token\[[^\]]*\]\}$/.test(image)) continue;
-      const fix = hasToken(image) ? 'give its digest in place of its tag' : `run "rollsafe pin --image ${image}"`;
+      const fix = hasToken(image) ? 'give its digest in place of its tag' : `run "rollsafe pin ${image}"`;
       yield { message: `container ${name} has the image "${image}", and the policy requires a digest`, fix };
     }
   },
