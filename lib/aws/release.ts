@@ -13,7 +13,7 @@ import { addressAttribute, encodeRelease, RELEASE_RESOURCE_TYPE, type ReleaseSet
 import type { IRoleCluster } from './cluster-base';
 import { PodIdentity } from './private/pod-identity';
 import { ReleaseProvider } from './private/provider';
-import { checkConfined, checkNoSecrets, claim, resolveKnownTokens } from './private/release-checks';
+import { checkConfined, checkHour, checkNoSecrets, claim, resolveKnownTokens } from './private/release-checks';
 import { checkReleaseSize, guardTemplateSize } from './private/size-limits';
 import type { ITeamNamespace } from './team-namespace';
 
@@ -133,6 +133,7 @@ export class Release extends Construct {
       throw new SynthError(this, `the chart ${chart.node.path} has no objects; add some, or remove the release`);
     }
     checkNoSecrets(this.stack, rendered);
+    checkHour(rendered);
     if (team) checkConfined(team.name, rendered);
     return rendered;
   }
@@ -147,7 +148,7 @@ export class Release extends Construct {
 
     claim(this.stack, cluster.clusterName, `the release ${settings.namespace}/${this.name}`, this.node.path);
     for (const object of rendered.objects) {
-      const owner = `${rendered.paths.get(idOf(object))} in ${this.node.path}`;
+      const owner = `${rendered.pathOf(object)} in ${this.node.path}`;
       if (!isShared(object)) claim(this.stack, cluster.clusterName, idOf(object), owner);
       for (const { secretId } of Object.values(secretSourcesOf(object) ?? {})) this.provider.grantReadSecret(secretId);
       if (isService(object) && object.spec?.type === 'LoadBalancer') this.addAddressOutput(object);
@@ -155,8 +156,8 @@ export class Release extends Construct {
     this.checkOwnAddresses();
     this.resource.node.addDependency(this.provider, ...cluster.prerequisites, ...(team ? [team] : []));
 
-    for (const warning of rendered.warnings) {
-      Annotations.of(this).addWarningV2(`rollsafe:${warning.rule}`, describe(warning));
+    for (const { rule, text } of describe(rendered.warnings)) {
+      Annotations.of(this).addWarningV2(`rollsafe:${rule}`, text);
     }
     // The plan cannot run an app's own rules, so it reads their findings from the cloud assembly.
     for (const { path: _path, ...finding } of rendered.policyFindings)

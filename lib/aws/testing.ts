@@ -19,7 +19,7 @@ export class ReleaseObjects {
   private constructor(private readonly release: Release) {
     const { objects, warnings } = release._render();
     this.all = objects;
-    this.warnings = warnings.map(describe);
+    this.warnings = describe(warnings).map(({ text }) => text);
   }
 
   /** The objects of a kind. */

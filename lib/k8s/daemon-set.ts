@@ -5,9 +5,9 @@ import { addContainerTo, type ContainerProps } from './container';
 import { SynthError } from './errors';
 import { LoadBalancerService, type LoadBalancerOptions } from './load-balancer';
 import { baseProps } from './pod';
-import { isPositive, WorkloadCore } from './private/workload-core';
+import { WorkloadCore } from './private/workload-core';
 import { clusterService, type ServiceOptions } from './service';
-import type { PodCount, RollingWorkloadOptions } from './workload';
+import { checkCount, isPositive, type PodCount, type RollingWorkloadOptions } from './workload';
 
 /** Props of {@link RollingDaemonSet}. */
 export interface RollingDaemonSetProps extends RollingWorkloadOptions {
@@ -67,8 +67,7 @@ export class RollingDaemonSet extends kplus.DaemonSet {
   }
 
   private strategyFrom({ onDelete, maxSurge, maxUnavailable }: RollingDaemonSetProps): StrategySpec {
-    this.core.checkCount('maxSurge', maxSurge);
-    this.core.checkCount('maxUnavailable', maxUnavailable);
+    checkCount(this, { maxSurge, maxUnavailable });
     if (onDelete) {
       if (maxSurge === undefined && maxUnavailable === undefined) return { type: 'OnDelete' };
       throw new SynthError(this, 'onDelete is set together with maxSurge or maxUnavailable; keep one of them');

@@ -6,9 +6,9 @@ import { addContainerTo, type ContainerProps } from './container';
 import { SynthError } from './errors';
 import { LoadBalancerService, type LoadBalancerOptions } from './load-balancer';
 import { baseProps } from './pod';
-import { isPositive, WorkloadCore } from './private/workload-core';
+import { WorkloadCore } from './private/workload-core';
 import { clusterService, type ServiceOptions } from './service';
-import type { PodCount, RollingWorkloadOptions } from './workload';
+import { checkCount, isPositive, type PodCount, type RollingWorkloadOptions } from './workload';
 
 /** A horizontal autoscaler. The cluster needs metrics-server, which `RoleCluster` installs. */
 export interface AutoscalingOptions {
@@ -124,9 +124,8 @@ export class RollingDeployment extends kplus.Deployment {
     const refuse = (message: string): never => {
       throw new SynthError(this, message);
     };
-    this.core.checkCount('maxSurge', maxSurge);
-    this.core.checkCount('maxUnavailable', maxUnavailable);
-    if (disruptionBudget !== false) this.core.checkCount('disruptionBudget', disruptionBudget);
+    checkCount(this, { maxSurge, maxUnavailable });
+    if (disruptionBudget !== false) checkCount(this, { disruptionBudget });
     if (disruptionBudget !== false && !isPositive(disruptionBudget ?? 1)) {
       refuse(`disruptionBudget is ${disruptionBudget}, which fails every node update; use 1 or more, or false`);
     }

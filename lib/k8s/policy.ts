@@ -1,7 +1,8 @@
 import type { IConstruct } from 'constructs';
 import type { Rule } from '../model/rule';
 import { SynthError } from './errors';
-import { allowedRegistries, REQUIRE_DIGESTS } from './private/policy-rules';
+import { allowedRegistries, minAvailable, REQUIRE_DIGESTS } from './private/policy-rules';
+import { checkCount, type PodCount } from './workload';
 
 /** A symbol and not a module's map, so that a policy still holds over constructs from another copy of rollsafe. */
 const RULES = Symbol.for('rollsafe.policyRules');
@@ -25,6 +26,12 @@ export interface PolicyProps {
    */
   readonly allowedRegistries?: string[];
   /**
+   * How many of a workload's pods must stay available during a rollout, at its smallest size.
+   *
+   * @default - no floor
+   */
+  readonly minAvailable?: PodCount;
+  /**
    * Rules of your own.
    *
    * @default - none
@@ -43,9 +50,11 @@ export class Policy {
       const found = `a rule has the id ${JSON.stringify(id)} and the severity ${JSON.stringify(severity)}`;
       throw new SynthError('Policy', `${found}; use an id in kebab case, and 'review' or 'blocked'`);
     }
+    checkCount('Policy', { minAvailable: props.minAvailable });
     this.rules = [
       ...(props.requireDigests ? [REQUIRE_DIGESTS] : []),
       ...(props.allowedRegistries ? [allowedRegistries(props.allowedRegistries)] : []),
+      ...(props.minAvailable === undefined ? [] : [minAvailable(props.minAvailable)]),
       ...(props.rules ?? []),
     ];
   }

@@ -1,5 +1,7 @@
 import type { Duration } from 'cdk8s';
+import type { IConstruct } from 'constructs';
 import type { Drain } from './drain';
+import { SynthError } from './errors';
 import type { PodOptions } from './pod';
 
 /** A number of pods, or a percentage of them such as `'25%'`. */
@@ -39,4 +41,29 @@ export interface RollingWorkloadOptions extends PodOptions {
    * @default 'all'
    */
   readonly gate?: 'all' | 'first-wave';
+}
+
+/**
+ * Refuses props that are no count of pods.
+ *
+ * @internal
+ */
+export function checkCount(place: IConstruct | string, props: Record<string, PodCount | undefined>): void {
+  for (const [prop, value] of Object.entries(props)) {
+    const percent = typeof value === 'string' && /^(100|\d{1,2})%$/.test(value);
+    if (value === undefined || percent || (Number.isInteger(value) && Number(value) >= 0)) continue;
+    throw new SynthError(
+      place,
+      `${prop} is ${JSON.stringify(value)}; use a whole number, 0 or more, or a percentage up to '100%'`,
+    );
+  }
+}
+
+/**
+ * Whether a count of pods is more than none.
+ *
+ * @internal
+ */
+export function isPositive(count: PodCount | undefined): boolean {
+  return count !== undefined && parseInt(String(count), 10) > 0;
 }

@@ -26,7 +26,7 @@ test('an ECR image takes a tag or a digest, and the text around its tokens is st
     repository: undefined,
     mutable: false,
   });
-  expect(Image.fromEcrRepository(repository, DIGEST).reference).toBe(`${repository.repositoryUri}@${DIGEST}`);
+  expect(Image.fromEcrRepository(repository, DIGEST)).toMatchObject({ digest: DIGEST, tag: undefined });
   expect(Image.fromEcrRepository(repository, 'latest').mutable).toBe(true);
   expect(() => Image.fromEcrRepository(repository, '1.2,')).toThrow(/"," cannot stand in an image name/);
 });

@@ -4,8 +4,11 @@ import type { IConstruct } from 'constructs';
 import { SynthError } from '../../k8s/errors';
 import type { RenderedChart } from '../../k8s/private/render';
 import { isShared } from '../../model/annotations';
-import { idOf, isKind, isRecord, namespaceOf, type KubeObject } from '../../model/object';
+import { hourFault } from '../../model/hour';
+import { idOf, isKind, isRecord, isWorkload, namespaceOf, type KubeObject } from '../../model/object';
+import { sizeOf } from '../../model/size';
 import { hasToken } from '../../model/tokens';
+import { isLoadBalanced } from '../../model/traffic';
 
 const USE_SECRETS_MANAGER = 'keep the value in Secrets Manager, and use a SecretsManagerSecret';
 
@@ -22,10 +25,10 @@ export function resolveKnownTokens(stack: Stack, object: KubeObject): KubeObject
 }
 
 /** Refuses secret values, and references to them that would reach the cluster as text. */
-export function checkNoSecrets(stack: Stack, { objects, paths }: RenderedChart): void {
+export function checkNoSecrets(stack: Stack, { objects, pathOf }: RenderedChart): void {
   for (const object of objects) {
     const refuse = (message: string): never => {
-      throw new SynthError(paths.get(idOf(object)) ?? idOf(object), message);
+      throw new SynthError(pathOf(object), message);
     };
     for (const [field, text] of stringsIn(object, '')) {
       if (isKind(object, 'Secret') && /^(data|stringData)\./.test(field) && text !== '') {
@@ -46,14 +49,25 @@ export function checkNoSecrets(stack: Stack, { objects, paths }: RenderedChart):
 }
 
 /** Refuses objects that a team's role may not write. */
-export function checkConfined(namespace: string, { objects, paths }: RenderedChart): void {
+export function checkConfined(namespace: string, { objects, pathOf }: RenderedChart): void {
   for (const object of objects) {
     if (namespaceOf(object) === namespace || isShared(object)) continue;
     const fix = namespaceOf(object)
       ? `give the chart { namespace: '${namespace}' }`
       : "move it to a platform team's release";
     const message = `${idOf(object)} is outside the team's namespace "${namespace}"; ${fix}`;
-    throw new SynthError(paths.get(idOf(object)) ?? idOf(object), message);
+    throw new SynthError(pathOf(object), message);
+  }
+}
+
+/** Refuses a rollout that would outlast CloudFormation's hour at the workload's largest size. */
+export function checkHour({ objects, pathOf }: RenderedChart): void {
+  const after = new Map(objects.map((object) => [idOf(object), object]));
+  for (const workload of objects.filter(isWorkload)) {
+    const { min, max } = sizeOf(workload, after, {});
+    const pods = max ?? min;
+    const fault = pods !== null && hourFault(workload, { pods, loadBalanced: isLoadBalanced(workload, { after }) });
+    if (fault) throw new SynthError(pathOf(workload), `${fault.message}; ${fault.fix}`);
   }
 }
 

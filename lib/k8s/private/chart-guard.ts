@@ -14,7 +14,7 @@ export function guardChart(construct: IConstruct): void {
 
   const warned = new Set<string>();
   const check = (): void => {
-    for (const warning of renderChart(chart).warnings.map(describe)) {
+    for (const { text: warning } of describe(renderChart(chart).warnings)) {
       if (!warned.has(warning)) console.warn(`warning: ${warning}`);
       warned.add(warning);
     }

@@ -4,6 +4,7 @@ import { Annotation } from '../../model/annotations';
 import { hashOf } from '../../model/hash';
 import { configReadBy, type KubeObject, type PodTemplate } from '../../model/object';
 import { hasToken } from '../../model/tokens';
+import { addTo } from '../../model/values';
 import { annotate } from './finish';
 import { apiObjectsIn, idOfConstruct, namespaceOfConstruct, topChartOf } from './tree';
 
@@ -51,8 +52,7 @@ function indexOf(root: IConstruct): Map<string, ApiObject[]> {
   indexes.set(root, (index = new Map<string, ApiObject[]>()));
   for (const apiObject of apiObjectsIn(root)) {
     if (apiObject.apiVersion !== 'v1' || !NAMED_KINDS.has(apiObject.kind)) continue;
-    const id = idOfConstruct(apiObject);
-    index.set(id, [...(index.get(id) ?? []), apiObject]);
+    addTo(index, idOfConstruct(apiObject), apiObject);
   }
   return index;
 }

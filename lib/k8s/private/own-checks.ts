@@ -3,9 +3,11 @@ import { ApiObject } from 'cdk8s';
 import type { IConstruct } from 'constructs';
 import { waiversOf } from '../../model/annotations';
 import { configReadBy, podTemplateOf, selects, type KubeObject, type PodSpec, type Service } from '../../model/object';
-import type { Fault, Finding, Severity } from '../../model/rule';
+import type { Finding, Severity } from '../../model/rule';
 import { findReferenced } from './config-hash';
 import { apiObjectsIn, idOfConstruct, namespaceOfConstruct, topChartOf } from './tree';
+
+type Remark = Pick<Finding, 'message' | 'fix'>;
 
 const rolling = new WeakSet<ApiObject>();
 
@@ -18,7 +20,7 @@ export function markRolling(workload: IConstruct): void {
 export function ownFindings(source: ApiObject, object: KubeObject): Finding[] {
   const pod = rolling.has(source) ? podTemplateOf(object)?.spec : undefined;
   if (!pod) return [];
-  const finding = (rule: string, severity: Severity, fault: Required<Fault>): Finding => {
+  const finding = (rule: string, severity: Severity, fault: Remark): Finding => {
     return { rule, severity, object: idOfConstruct(source), ...fault, waived: waiversOf(object)[rule] };
   };
   return [
@@ -41,7 +43,7 @@ export function atSynth(finding: Finding, source: ApiObject, object: KubeObject)
     : refused(`waive(service, '${finding.rule}', 'REASON')`);
 }
 
-function undeclaredProbePorts(pod: PodSpec): Required<Fault>[] {
+function undeclaredProbePorts(pod: PodSpec): Remark[] {
   // Containers share the pod's network, so one may probe a port that another declares.
   const declared = pod.containers.flatMap(({ ports = [] }) => ports.map((port) => port.containerPort));
   return pod.containers.flatMap((container) =>
@@ -56,7 +58,7 @@ function undeclaredProbePorts(pod: PodSpec): Required<Fault>[] {
   );
 }
 
-function generatedNames(workload: ApiObject, pod: PodSpec): Required<Fault>[] {
+function generatedNames(workload: ApiObject, pod: PodSpec): Remark[] {
   const account = typeof pod.serviceAccountName === 'string' ? [`ServiceAccount/${pod.serviceAccountName}`] : [];
   return [...configReadBy(pod), ...account].flatMap((reference) => {
     const used = findReferenced(workload, reference);

@@ -1,7 +1,11 @@
 /** The rules behind a `Policy`'s switches. */
 import { imageFault, formatImage, parseImage, qualifyImage } from '../../model/image';
-import { containersOf, podTemplateOf, type KubeObject } from '../../model/object';
+import { imagesIn } from '../../model/image-uses';
+import { isWorkload, type IntOrPercent } from '../../model/object';
+import { paceOf } from '../../model/pace';
 import type { Rule } from '../../model/rule';
+import { sizeOf } from '../../model/size';
+import { holdOf, scaled } from '../../model/strategy';
 import { hasToken } from '../../model/tokens';
 
 export const REQUIRE_DIGESTS: Rule = {
@@ -9,11 +13,11 @@ export const REQUIRE_DIGESTS: Rule = {
   severity: 'blocked',
   fix: 'run "rollsafe pin"',
   *check({ after }) {
-    for (const { name, image } of imagesOf(after)) {
+    for (const { place, image } of imagesIn(after)) {
       // An image that is one token is an asset, whose tag is a hash of its content.
       if (image.includes('@') || /^\$\{Token\[[^\]]*\]\}$/.test(image)) continue;
       const fix = hasToken(image) ? 'give its digest in place of its tag' : `run "rollsafe pin ${image}"`;
-      yield { message: `container ${name} has the image "${image}", and the policy requires a digest`, fix };
+      yield { message: `${place} has the image "${image}", and the policy requires a digest`, fix };
     }
   },
 };
@@ -28,17 +32,36 @@ export function allowedRegistries(prefixes: string[]): Rule {
     severity: 'blocked',
     fix: `take it from one of [${prefixes.join(', ')}]`,
     *check({ after }) {
-      for (const { name, image } of imagesOf(after)) {
+      for (const { place, image } of imagesIn(after)) {
         if (patterns.some((pattern) => pattern.test(repositoryOf(image)))) continue;
-        yield { message: `container ${name} has the image "${image}", from a registry that the policy does not allow` };
+        yield { message: `${place} has the image "${image}", from a registry that the policy does not allow` };
       }
     },
   };
 }
 
-function imagesOf(object: KubeObject | undefined): { name: string; image: string }[] {
-  const template = object && podTemplateOf(object);
-  return (template ? containersOf(template.spec) : []).flatMap(({ name, image }) => (image ? [{ name, image }] : []));
+export function minAvailable(floor: IntOrPercent): Rule {
+  return {
+    id: 'floor-too-low',
+    severity: 'blocked',
+    fix: 'run more pods, or lower maxUnavailable',
+    *check({ after }, context) {
+      if (!after || !isWorkload(after) || holdOf(after)) return;
+      const pods = sizeOf(after, context.after, {}).min;
+      if (pods === null) {
+        yield {
+          message: 'its number of pods is unknown, so the floor cannot be checked',
+          fix: 'give it a nodeRole with a minSize',
+        };
+        return;
+      }
+      const kept = paceOf(after, { pods, loadBalanced: false }).minAvailable;
+      const required = scaled(floor, pods, Math.ceil) ?? 0;
+      if (pods > 0 && kept !== null && kept < required) {
+        yield { message: `a rollout keeps ${kept} of ${pods} pods available, and the policy requires ${floor}` };
+      }
+    },
+  };
 }
 
 function repositoryOf(image: string): string {

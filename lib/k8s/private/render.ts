@@ -4,6 +4,7 @@ import { isShared } from '../../model/annotations';
 import { blocks, judge } from '../../model/judge';
 import { idOf, type KubeObject } from '../../model/object';
 import type { Finding } from '../../model/rule';
+import { addTo } from '../../model/values';
 import { SynthError } from '../errors';
 import { policyRulesOver } from '../policy';
 import { withLockedImages } from './image-lock';
@@ -19,8 +20,8 @@ export interface PlacedFinding extends Finding {
 export interface RenderedChart {
   /** Sorted by id, so that moving a construct changes nothing. */
   readonly objects: KubeObject[];
-  /** The path of the construct behind each object, by id. */
-  readonly paths: ReadonlyMap<string, string>;
+  /** The path of the construct behind one of the objects. */
+  readonly pathOf: (object: KubeObject) => string;
   /** What the policies' rules found, waived findings included. */
   readonly policyFindings: PlacedFinding[];
   readonly warnings: PlacedFinding[];
@@ -58,21 +59,29 @@ export function renderChart(chart: Chart, { deployer, transform }: RenderOptions
   ].flatMap((general) => {
     const subject = rendered.get(general.object);
     const finding = subject ? atSynth(general, subject.source, subject.object) : general;
-    return finding ? [{ ...finding, path: subject ? pathOf(subject.source) : chart.node.path }] : [];
+    return finding ? [{ ...finding, path: pathOf(subject?.source ?? chart) }] : [];
   });
 
-  refuse(chart, findings.filter(blocks).map(describe));
+  refuse(
+    chart,
+    describe(findings.filter(blocks)).map(({ text }) => text),
+  );
   return {
     objects,
-    paths: new Map(sorted.map(([id, { source }]) => [id, pathOf(source)])),
+    pathOf: (object) => pathOf(rendered.get(idOf(object))?.source ?? chart),
     policyFindings: findings.filter((finding) => rules.some(({ id }) => id === finding.rule)),
     warnings: findings.filter((finding) => finding.waived === undefined),
   };
 }
 
-/** A finding as one line: construct, value, fix and rule. */
-export function describe({ path, message, fix, rule }: PlacedFinding): string {
-  return `${path}: ${message}; ${fix} [${rule}]`;
+/** Findings as text: construct, value, fix and rule. Those that share a rule and a fix say it once. */
+export function describe(findings: PlacedFinding[]): { rule: string; text: string }[] {
+  const groups = new Map<string, PlacedFinding[]>();
+  for (const finding of findings) addTo(groups, `${finding.fix} [${finding.rule}]`, finding);
+  return [...groups].map(([advice, group]) => ({
+    rule: group[0]?.rule ?? '',
+    text: [...group.map(({ path, message }) => `${path}: ${message}`), advice].join(group.length > 1 ? ';\n  ' : '; '),
+  }));
 }
 
 function validate(chart: Chart): void {
@@ -87,6 +96,6 @@ function refuse(chart: Chart, faults: string[]): void {
   if (faults.length > 0) throw new SynthError(`chart ${chart.node.path}`, `it cannot work\n  ${faults.join('\n  ')}`);
 }
 
-function pathOf(source: ApiObject): string {
+function pathOf(source: IConstruct): string {
   return source.node.path.replace(/\/Resource$/, '');
 }

@@ -5,7 +5,7 @@ import type { ContainerSpec, Workload } from '../../model/object';
 import { Drain } from '../drain';
 import { SynthError } from '../errors';
 import { finishPod, initPod } from '../pod';
-import type { PodCount, RollingWorkloadOptions } from '../workload';
+import type { RollingWorkloadOptions } from '../workload';
 import { hashConfig, watchConfig } from './config-hash';
 import { annotate, finishWith } from './finish';
 import { markRolling } from './own-checks';
@@ -61,16 +61,6 @@ export class WorkloadCore {
     });
   }
 
-  /** Refuses a value that is no count of pods. */
-  public checkCount(prop: string, value: PodCount | undefined): void {
-    const percent = typeof value === 'string' && /^(100|\d{1,2})%$/.test(value);
-    if (value === undefined || percent || (Number.isInteger(value) && Number(value) >= 0)) return;
-    throw new SynthError(
-      this.workload,
-      `${prop} is ${JSON.stringify(value)}; use a whole number, 0 or more, or a percentage up to '100%'`,
-    );
-  }
-
   private finish(object: Workload): void {
     const { workload, props, drain } = this;
     const { template } = object.spec;
@@ -95,11 +85,6 @@ export class WorkloadCore {
       [Annotation.GATE]: props.gate === 'first-wave' ? props.gate : undefined,
     });
   }
-}
-
-/** Whether a count of pods is more than none. */
-export function isPositive(count: PodCount | undefined): boolean {
-  return count !== undefined && parseInt(String(count), 10) > 0;
 }
 
 function addSleep(container: ContainerSpec, drain: Drain): void {
