@@ -6,6 +6,7 @@ import type { Construct } from 'constructs';
 import { Hydro } from '../charts/hydro';
 import { allowHydroClients, hydroRoles } from '../charts/hydro/aws';
 import { Release, RoleCluster } from '../lib';
+import { acknowledgeFindings } from './acknowledgements';
 
 const PROGRAMS = ['management', 'monitoring', 'routing', 'memory', 'scheduler', 'function', 'cache'];
 
@@ -40,5 +41,7 @@ export class HydroStack extends Stack {
       allowAllOutbound: false,
     });
     allowHydroClients(cluster, clients);
+
+    acknowledgeFindings(this);
   }
 }
