@@ -3,13 +3,37 @@ import { Validations, type Stack } from 'aws-cdk-lib';
 /** What cdk-nag's AwsSolutions checks find in the example: under which construct, and why it stands. */
 const ACKNOWLEDGEMENTS: [path: RegExp, rule: string, reason: string][] = [
   [/\/Eks\/Role$/, 'IAM4', 'EKS requires AmazonEKSClusterPolicy, and extends it as the service grows.'],
-  [/\/(IamRole|PodNetworkRole)$/, 'IAM4', 'These are the policies that EKS documents for joining, pulling and pod networking.'],
-  [/\/LoadBalancerController$/, 'IAM5', "The controller's published policy: it manages resources whose names it makes up."],
-  [/\/(KubectlProvider|Framework)$/, 'IAM4', 'The CDK gives its own functions managed policies for logs, the VPC and ECR.'],
-  [/\/(KubectlProvider|Framework)$/, 'IAM5', 'The CDK lets each of its functions invoke every version of one named function.'],
+  [
+    /\/(IamRole|PodNetworkRole)$/,
+    'IAM4',
+    'These are the policies that EKS documents for joining, pulling and pod networking.',
+  ],
+  [
+    /\/LoadBalancerController$/,
+    'IAM5',
+    "The controller's published policy: it manages resources whose names it makes up.",
+  ],
+  [
+    /\/(KubectlProvider|Framework)$/,
+    'IAM4',
+    'The CDK gives its own functions managed policies for logs, the VPC and ECR.',
+  ],
+  [
+    /\/(KubectlProvider|Framework)$/,
+    'IAM5',
+    'The CDK lets each of its functions invoke every version of one named function.',
+  ],
   [/\/(KubectlProvider|Framework)$/, 'L1', 'The CDK chooses the runtimes of its own functions.'],
-  [/\/(OnEvent|IsComplete)$/, 'L1', 'They run on the same long-term support release of Node as the CDK provider framework.'],
-  [/\/Framework$/, 'SF1', 'The state machine only polls, and its log would hold the signed URL that answers CloudFormation.'],
+  [
+    /\/(OnEvent|IsComplete)$/,
+    'L1',
+    'They run on the same long-term support release of Node as the CDK provider framework.',
+  ],
+  [
+    /\/Framework$/,
+    'SF1',
+    'The state machine only polls, and its log would hold the signed URL that answers CloudFormation.',
+  ],
   [/\/Framework$/, 'SF2', 'The state machine only polls one function, whose own log tells the whole deploy.'],
 ];
 

@@ -6,7 +6,10 @@ import { CompilerState, Extractor, ExtractorConfig } from '@microsoft/api-extrac
 const update = process.argv.includes('--update');
 const entryPoints = Object.entries(JSON.parse(readFileSync('package.json', 'utf8')).exports)
   .filter(([, file]) => file.endsWith('.js'))
-  .map(([path, file]) => ({ name: `rollsafe${path.slice(1).replaceAll('/', '-')}`, types: resolve(file.replace(/js$/, 'd.ts')) }));
+  .map(([path, file]) => ({
+    name: `rollsafe${path.slice(1).replaceAll('/', '-')}`,
+    types: resolve(file.replace(/js$/, 'd.ts')),
+  }));
 
 const configs = entryPoints.map(({ name, types }) =>
   ExtractorConfig.prepare({
@@ -16,8 +19,16 @@ const configs = entryPoints.map(({ name, types }) =>
       projectFolder: resolve('.'),
       mainEntryPointFilePath: types,
       newlineKind: 'lf',
-      compiler: { overrideTsconfig: { compilerOptions: { module: 'node16', target: 'es2022', types: ['node'] }, files: [types] }, skipLibCheck: true },
-      apiReport: { enabled: true, reportFileName: name, reportFolder: resolve('api'), reportTempFolder: resolve('dist/api') },
+      compiler: {
+        overrideTsconfig: { compilerOptions: { module: 'node16', target: 'es2022', types: ['node'] }, files: [types] },
+        skipLibCheck: true,
+      },
+      apiReport: {
+        enabled: true,
+        reportFileName: name,
+        reportFolder: resolve('api'),
+        reportTempFolder: resolve('dist/api'),
+      },
       messages: {
         extractorMessageReporting: { default: { logLevel: 'none' } },
         tsdocMessageReporting: { default: { logLevel: 'none' } },
@@ -27,9 +38,13 @@ const configs = entryPoints.map(({ name, types }) =>
 );
 
 mkdirSync('api', { recursive: true });
-const compilerState = CompilerState.create(configs[0], { additionalEntryPoints: entryPoints.map(({ types }) => types) });
+const compilerState = CompilerState.create(configs[0], {
+  additionalEntryPoints: entryPoints.map(({ types }) => types),
+});
 const quiet = (message) => (message.handled = message.logLevel === 'info');
-const results = configs.map((config) => Extractor.invoke(config, { compilerState, localBuild: update, messageCallback: quiet }));
+const results = configs.map((config) =>
+  Extractor.invoke(config, { compilerState, localBuild: update, messageCallback: quiet }),
+);
 if (results.some(({ succeeded }) => !succeeded)) {
   console.error('The public API has changed. If it only grew, run "npm run check:api -- --update" and commit api/.');
   process.exit(1);

@@ -6,7 +6,12 @@ import { basename, dirname, join } from 'node:path';
 
 // Inside the package, so that samples import "rollsafe" through its exports, as users do.
 const SAMPLES = 'dist/samples';
-const pages = ['README.md', ...readdirSync('docs').filter((name) => name.endsWith('.md')).map((name) => `docs/${name}`)];
+const pages = [
+  'README.md',
+  ...readdirSync('docs')
+    .filter((name) => name.endsWith('.md'))
+    .map((name) => `docs/${name}`),
+];
 const prose = (page) => readFileSync(page, 'utf8').replace(/^ *```[\s\S]*?^ *```/gm, '');
 
 function writeSamples(page) {
@@ -21,21 +26,37 @@ function writeSamples(page) {
 }
 
 function anchorsOf(page) {
-  const slug = (title) => title.toLowerCase().replace(/[^\w -]/g, '').replaceAll(' ', '-');
+  const slug = (title) =>
+    title
+      .toLowerCase()
+      .replace(/[^\w -]/g, '')
+      .replaceAll(' ', '-');
   return [...prose(page).matchAll(/^#+ (.*)/gm)].map(([, title]) => slug(title));
 }
 
 function brokenLinks(page) {
   return [...prose(page).matchAll(/\]\((?!https?:)([^)#]*)(?:#([^)]*))?\)/g)].flatMap(([link, path, anchor]) => {
     const target = path ? join(dirname(page), path) : page;
-    return existsSync(target) && (!anchor || anchorsOf(target).includes(anchor)) ? [] : `${page}: broken link ${link.slice(1)}`;
+    return existsSync(target) && (!anchor || anchorsOf(target).includes(anchor))
+      ? []
+      : `${page}: broken link ${link.slice(1)}`;
   });
 }
 
 rmSync(SAMPLES, { recursive: true, force: true });
 mkdirSync(SAMPLES, { recursive: true });
 const files = pages.flatMap(writeSamples);
-const flags = ['--noEmit', '--strict', '--skipLibCheck', '--target', 'es2022', '--module', 'node16', '--types', 'node,jest'];
+const flags = [
+  '--noEmit',
+  '--strict',
+  '--skipLibCheck',
+  '--target',
+  'es2022',
+  '--module',
+  'node16',
+  '--types',
+  'node,jest',
+];
 const tsc = createRequire(import.meta.url).resolve('typescript/bin/tsc');
 const { status } = spawnSync(process.execPath, [tsc, ...flags, ...files], { stdio: 'inherit' });
 rmSync(SAMPLES, { recursive: true });

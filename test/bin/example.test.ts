@@ -2,11 +2,9 @@ import { spawnSync } from 'node:child_process';
 import { mkdtempSync, readFileSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { App } from 'aws-cdk-lib';
 import { AwsSolutionsChecks } from 'cdk-nag';
-import { HydroStack } from '../../bin/hydro-stack';
-import { context } from '../../cdk.json';
 import { releasedObjects, resourcesOf } from '../support/constructs';
+import { exampleStack } from '../support/example';
 
 const ROOT = join(__dirname, '../..');
 const scratch = mkdtempSync(join(tmpdir(), 'rollsafe-example-'));
@@ -14,7 +12,11 @@ afterAll(() => rmSync(scratch, { recursive: true }));
 
 function cdk(args: string[], validation = false) {
   const env = { ...process.env, CDK_VALIDATION: String(validation), NO_COLOR: '1' };
-  const { status, stdout, stderr } = spawnSync('npx', ['cdk', ...args, '--no-notices'], { cwd: ROOT, env, encoding: 'utf8' });
+  const { status, stdout, stderr } = spawnSync('npx', ['cdk', ...args, '--no-notices'], {
+    cwd: ROOT,
+    env,
+    encoding: 'utf8',
+  });
   return { status, output: stdout + stderr };
 }
 
@@ -33,13 +35,19 @@ describe('through the cdk command', () => {
     const image = ['--context', 'image.function=example.com/hydro/cloudburst:1.1', '--output', join(scratch, 'third')];
     const { output } = cdk(['diff', '--template', template('first'), ...image]);
     const resources = output.slice(output.indexOf('\nResources\n'), output.indexOf('Number of stacks'));
-    expect(resources).toContain('[+] example.com/hydro/cloudburst:1.1');
+    expect(resources).toContain('[+] "image": "example.com/hydro/cloudburst:1.1"');
     expect(Buffer.byteLength(resources)).toBeLessThan(2500);
     expect(resources.split('\n').filter((line) => line.length > 200)).toEqual([]);
   });
 
   test('the comma typo is refused with no stack trace', () => {
-    const { status, output } = cdk(['synth', '--context', 'image.function=hydroproject/cloudburst,', '--output', join(scratch, 'typo')]);
+    const { status, output } = cdk([
+      'synth',
+      '--context',
+      'image.function=hydroproject/cloudburst,',
+      '--output',
+      join(scratch, 'typo'),
+    ]);
     expect(status).toBe(1);
     expect(output).toMatch(/refused: .*"hydroproject\/cloudburst,".*remove it/);
     expect(output).not.toMatch(/^\s+at /m);
@@ -47,14 +55,15 @@ describe('through the cdk command', () => {
 });
 
 describe('the stack', () => {
-  const app = new App({ context });
-  const stack = new HydroStack(app, 'Hydro');
+  const { app, stack } = exampleStack();
 
   test("it has Hydro's roles and load balancers", () => {
     const roles = resourcesOf(stack, 'AWS::EKS::Nodegroup').map(({ Properties }) => Properties.Labels.role);
     expect(roles.sort()).toEqual(['function', 'general', 'memory', 'routing', 'scheduler']);
     const balancers = releasedObjects(stack).filter(({ spec }) => spec?.type === 'LoadBalancer');
-    expect(Object.fromEntries(balancers.map(({ metadata, spec }) => [metadata.name, spec.ports.map(({ port }) => port)]))).toEqual({
+    expect(
+      Object.fromEntries(balancers.map(({ metadata, spec }) => [metadata.name, spec.ports.map(({ port }) => port)])),
+    ).toEqual({
       'function-service': [5000, 5001, 5002, 5003, 5004, 5005, 5006],
       'routing-service': [6450, 6451, 6452, 6453],
     });

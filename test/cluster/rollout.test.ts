@@ -1,11 +1,9 @@
 /** The main job: an image change from rollsafe's constructs, deployed under load. */
-import { App } from 'aws-cdk-lib';
 import { Duration } from 'cdk8s';
 import * as kplus from 'cdk8s-plus-27';
-import { HydroStack } from '../../bin/hydro-stack';
-import { context } from '../../cdk.json';
 import { Drain, NodeRole, RollingDaemonSet, RollingDeployment } from '../../lib';
 import { newChart, releasedObjects } from '../support/constructs';
+import { exampleStack } from '../support/example';
 import { pushWebApp } from './support/images';
 import { apply, createNamespace, deleteNamespace, get, kubectlApply, until } from './support/kube';
 import { request, startLoad } from './support/load';
@@ -27,7 +25,10 @@ function manifests(kind: string, namespace: string, port: number, image: string,
     securityContext: { user: 1000 },
     resources: {},
   };
-  const readiness = kplus.Probe.fromHttpGet('/', { periodSeconds: Duration.seconds(1), timeoutSeconds: Duration.seconds(5) });
+  const readiness = kplus.Probe.fromHttpGet('/', {
+    periodSeconds: Duration.seconds(1),
+    timeoutSeconds: Duration.seconds(5),
+  });
   const props = {
     nodeRole: NodeRole.fromAttributes({ name: 'function', minSize: 3 }),
     minReady: Duration.seconds(safeguards ? 3 : 0),
@@ -63,12 +64,14 @@ async function changeImage(kind: string, port: number, image: string, safeguards
     return items.length === 3 && allAnswer(result.code === 0 ? image : V1);
   });
   const traffic = await load.stop();
-  console.info(`${kind} to ${image}, safeguards ${safeguards}: ${traffic.failures.length} of ${traffic.sent} requests failed`);
+  console.info(
+    `${kind} to ${image}, safeguards ${safeguards}: ${traffic.failures.length} of ${traffic.sent} requests failed`,
+  );
   return { ...traffic, result, workload: await get(kind, 'web', '-n', namespace) };
 }
 
 test("every object of the example passes the API server's strict validation", async () => {
-  const objects = releasedObjects(new HydroStack(new App({ context }), 'Hydro'));
+  const objects = releasedObjects(exampleStack().stack);
   const accepted = await kubectlApply(objects, '--dry-run=server', '--validate=strict', '--output=name');
   expect(accepted.trim().split('\n')).toHaveLength(objects.length);
 });

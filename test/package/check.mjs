@@ -24,14 +24,17 @@ function inEmptyFolder(use) {
 }
 
 function checkWithoutCdk(cwd, run) {
-  for (const peer of Object.keys(peerDependencies)) assert(!existsSync(join(cwd, 'node_modules', peer)), `${peer} came along`);
+  for (const peer of Object.keys(peerDependencies))
+    assert(!existsSync(join(cwd, 'node_modules', peer)), `${peer} came along`);
   assert.match(run('npx', 'rollsafe', '--help'), /plan/);
   for (const command of ['plan', 'pin', 'apply']) assert.match(run('npx', 'rollsafe', command, '--help'), /usage/i);
   run('node', '-e', 'require("rollsafe/drain")');
 }
 
 function checkEntryPoints(run) {
-  const names = Object.keys(exports).filter((path) => path !== './package.json').map((path) => `rollsafe${path.slice(1)}`);
+  const names = Object.keys(exports)
+    .filter((path) => path !== './package.json')
+    .map((path) => `rollsafe${path.slice(1)}`);
   const script = `
     import assert from 'node:assert';
     import { createRequire } from 'node:module';
@@ -70,5 +73,7 @@ for (const name of process.argv.length > 2 ? process.argv.slice(2) : Object.keys
     checkEntryPoints(run);
     checkApp(cwd, run);
   });
-  console.log(`from a ${name} source: the package installs, loads, synthesizes three stacks and plans one image change`);
+  console.log(
+    `from a ${name} source: the package installs, loads, synthesizes three stacks and plans one image change`,
+  );
 }
