@@ -1,14 +1,10 @@
 /** Helpers for values whose shape the input decides. */
 import { isRecord } from '../model/object';
+import { addTo } from '../model/values';
 
 /** The value if it is a map, else an empty one. */
 export function mapOf(value: unknown): Record<string, unknown> {
   return isRecord(value) ? value : {};
-}
-
-/** The maps in a list; none if the value is no list. */
-export function listOf(value: unknown): Record<string, unknown>[] {
-  return Array.isArray(value) ? value.filter(isRecord) : [];
 }
 
 /** A map's own value for a key, so that a key such as `constructor` finds nothing inherited. */
@@ -29,11 +25,6 @@ export function keysOfBoth(first: object, second: object): string[] {
 /** Items by key, in the order in which each key first occurs. */
 export function groupBy<T>(items: Iterable<T>, keyOf: (item: T) => string): Map<string, T[]> {
   const groups = new Map<string, T[]>();
-  for (const item of items) {
-    const key = keyOf(item);
-    const group = groups.get(key);
-    if (group) group.push(item);
-    else groups.set(key, [item]);
-  }
+  for (const item of items) addTo(groups, keyOf(item), item);
   return groups;
 }

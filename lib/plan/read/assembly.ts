@@ -4,7 +4,8 @@ import { basename, join } from 'node:path';
 import { InputError } from '../../model/errors';
 import { valueAt } from '../../model/object';
 import type { Finding } from '../../model/rule';
-import { listOf, mapOf } from '../values';
+import { recordsIn } from '../../model/values';
+import { mapOf } from '../values';
 import { readJsonMap, toTemplate, type Resource, type Template } from './template';
 import { readText } from './text';
 
@@ -59,7 +60,7 @@ export function readAssembly(folder: string): Assembly {
 function addStage(assembly: Assembly, folder: string, stages: string[]): void {
   if (stages.length > MAX_NESTING) throw new InputError(`${folder}: stages nest past the limit of ${MAX_NESTING}`);
   const manifest = readJsonMap(join(folder, 'manifest.json'));
-  assembly.missingContext.push(...listOf(manifest.missing).map(({ key }) => String(key)));
+  assembly.missingContext.push(...recordsIn(manifest.missing).map(({ key }) => String(key)));
   const artifacts = Object.entries(mapOf(manifest.artifacts)).map(([id, value]) => ({ id, ...mapOf(value) }));
   for (const artifact of artifacts as Record<string, unknown>[]) {
     const properties = mapOf(artifact.properties);
@@ -107,7 +108,7 @@ function recordedFindings(folder: string, artifact: Record<string, unknown>): Re
   // The file is large and mostly stack traces, so it is parsed only if it has something to give.
   const more = file && existsSync(file) && readText(file).text.includes(FINDING_METADATA) ? readJsonMap(file) : {};
   return [...Object.entries(mapOf(metadata)), ...Object.entries(more)].flatMap(([path, entries]) =>
-    listOf(entries)
+    recordsIn(entries)
       .filter(({ type, data }) => type === FINDING_METADATA && typeof valueAt(data, 'message') === 'string')
       .map(({ data }) => ({ path: path.replace(/^\//, ''), finding: data as Finding })),
   );

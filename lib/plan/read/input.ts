@@ -2,11 +2,12 @@
 import { basename, dirname } from 'node:path';
 import { InputError } from '../../model/errors';
 import { idOf, type KubeObject } from '../../model/object';
-import { listed } from '../words';
+import { listed } from '../../model/values';
 import { isAssembly, readAssembly, type RecordedFinding, type StackFile } from './assembly';
 import { holdersOf, type Holder } from './holders';
 import { Resolver } from './intrinsics';
 import { manifestsIn, readManifests, type Manifest } from './manifests';
+import { asStored } from './objects';
 import { mergeDeclarations } from './shared-namespace';
 import { identifyStacks, type Stack } from './stack';
 import { templateIn } from './template';
@@ -65,7 +66,8 @@ export function snapshotOf(input: Input, other?: Input): Snapshot {
   const stacks = identifyStacks(namedLike(input, other), other?.stacks ?? []);
   const resolver = new Resolver(stacks);
   const holders = stacks.flatMap((stack) => holdersOf(stack, resolver));
-  const loose = (input.manifests ?? []).map(({ object, file, line }) => {
+  const loose = (input.manifests ?? []).map(({ object: written, file, line, stored }) => {
+    const object = stored ? asStored(written) : written;
     return { id: idOf(object), object, cluster: '', place: `${file}:${line}`, holders: [] };
   });
   return {

@@ -1,4 +1,5 @@
 /** Kubernetes objects from parsed documents. */
+import { isFromCluster } from '../../model/api/assigned';
 import { InputError } from '../../model/errors';
 import { isBuiltIn, isRecord, type KubeObject } from '../../model/object';
 import { lineAt, type SourceText } from './text';
@@ -11,6 +12,8 @@ export interface Manifest {
   readonly object: KubeObject;
   readonly file: string;
   readonly line: number;
+  /** Whether it came out of a cluster, and so has values that the cluster assigned. */
+  readonly stored: boolean;
 }
 
 const SERVER_METADATA = ['creationTimestamp', 'generation', 'managedFields', 'resourceVersion', 'selfLink', 'uid'];
@@ -30,7 +33,8 @@ export function parseManifests(source: SourceText): Manifest[] {
       for (const value of unpack(item)) {
         if (document.text.includes('{{')) refuseTemplate(value, document, file);
         if (source.lossy) refuseLossy(value, document, file);
-        manifests.push({ object: toObject(value, `${file}:${line}`), file, line });
+        const object = toObject(value, `${file}:${line}`);
+        manifests.push({ object, file, line, stored: isFromCluster(value as KubeObject) });
       }
     });
   }
@@ -55,6 +59,11 @@ export function toObject(value: unknown, place: string): KubeObject {
     object.metadata.annotations = annotations;
   }
   return object;
+}
+
+/** Marks an object as one that came out of a cluster, which the comparison tells by its `uid`. */
+export function asStored(object: KubeObject): KubeObject {
+  return { ...object, metadata: { ...object.metadata, uid: 'stored' } };
 }
 
 function itemsOf(value: unknown): unknown[] | undefined {

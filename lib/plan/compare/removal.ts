@@ -1,0 +1,53 @@
+/** What really happens to an object or a resource that the input no longer has. */
+import { Annotation, annotationOf, isShared } from '../../model/annotations';
+import { isBuiltIn, namespaceOf, type KubeObject } from '../../model/object';
+import { isRetained, type Holder } from '../read/holders';
+import type { Snapshot } from '../read/input';
+import type { Stack } from '../read/stack';
+
+/** Why an object stays in the cluster. */
+export interface Left {
+  /** Whether the author asked for that, or another finding covers it. */
+  readonly expected: boolean;
+  readonly reason: string;
+}
+
+/** The kinds that `kubectl apply --prune` looks at unless told otherwise, and CDK's handler does not tell it. */
+const PRUNED_KINDS = new Set(
+  `ConfigMap CronJob DaemonSet Deployment Endpoints Ingress Job Namespace PersistentVolume PersistentVolumeClaim Pod
+  ReplicaSet ReplicationController Secret Service StatefulSet`.split(/\s+/),
+);
+
+/** Why an object stays when its holder lets go of it, or `undefined` if the holder deletes it. */
+export function whyLeft(object: KubeObject, holder: Holder, after: Snapshot, cluster: string): Left | undefined {
+  if (isLeftDeployed(holder.stack, after)) return { expected: true, reason: 'its stack stays deployed' };
+  if (holder.release && (isShared(object) || annotationOf(object, Annotation.KEEP) === 'true')) {
+    return { expected: true, reason: 'it is marked to be kept' };
+  }
+  const next = after.holders.get(holder.id);
+  if (!next) return holder.retained ? { expected: false, reason: `${holder.name} is retained` } : undefined;
+  const reason = holder.release ? undefined : whyNotPruned(object, holder, next, cluster);
+  return reason === undefined ? undefined : { expected: false, reason };
+}
+
+/** Whether a stack is missing from the input and still stays: `cdk deploy` deletes only nested stacks. */
+export function isLeftDeployed({ key, parent }: Stack, after: Snapshot): boolean {
+  if (after.stacks.has(key) || after.stacks.size === 0) return false;
+  if (!parent) return true;
+  const resource = parent.stack.template.Resources[parent.logicalId];
+  return (resource !== undefined && isRetained(resource)) || isLeftDeployed(parent.stack, after);
+}
+
+function whyNotPruned(object: KubeObject, holder: Holder, next: Holder, cluster: string): string | undefined {
+  if (next.cluster !== cluster) return `${holder.name} now deploys to another cluster`;
+  if (!holder.pruneLabel || !next.pruneLabel) return `${holder.name} has pruning off`;
+  if (holder.pruneLabel !== next.pruneLabel) return `${holder.name} has a new prune label`;
+  if (!PRUNED_KINDS.has(object.kind) || !isBuiltIn(object)) return `CDK's handler does not prune a ${object.kind}`;
+  const namespace = namespaceOf(object);
+  const visited = namespace === undefined || namespacesOf(next).has(namespace);
+  return visited ? undefined : `CDK's handler prunes only in namespaces where the manifest still has objects`;
+}
+
+function namespacesOf({ objects }: Holder): Set<string | undefined> {
+  return new Set([...objects.values()].map(namespaceOf));
+}

@@ -1,0 +1,84 @@
+/** What a change does in one cluster. */
+import { nodeCountOf } from '../../model/annotations';
+import { compare, type Comparison, type NodeCounts } from '../../model/comparison';
+import { hourFault } from '../../model/hour';
+import { judgeComparison } from '../../model/judge';
+import { isWorkload, type KubeObject } from '../../model/object';
+import { predictRollouts, type Rollout } from '../../model/rollout';
+import type { Finding, Rule, RuleInfo } from '../../model/rule';
+import { largestSize } from '../../model/size';
+import { describeObject } from '../compare/objects';
+import type { ClusterPair, ObjectPair } from '../compare/pairs';
+import type { ObjectChange } from '../types';
+import type { NodeGroup } from './node-groups';
+
+/** The finding for a rollout that a `Release` has no time for. Synth cannot see it when the counts come later. */
+export const OVER_THE_HOUR: RuleInfo = { id: 'over-the-hour', severity: 'blocked', fix: 'widen the waves' };
+
+/** What a prediction needs beside the objects. */
+export interface PredictionOptions {
+  readonly nodes: NodeCounts;
+  readonly rules?: readonly Rule[];
+  /** What the deploy will really meet, by id, where that is not the baseline; `undefined` for a missing object. */
+  readonly actual?: ReadonlyMap<string, KubeObject | undefined>;
+}
+
+/** One cluster's part of a plan. */
+export interface Prediction {
+  readonly objects: ObjectChange[];
+  readonly rollouts: Rollout[];
+  readonly findings: Finding[];
+}
+
+/** Compares a cluster's objects, and predicts and judges the result. */
+export function predictCluster({ objects: pairs }: ClusterPair, options: PredictionOptions): Prediction {
+  const { nodes, rules, actual } = options;
+  // An object that is left behind is still there afterwards, so no rule may take it for deleted.
+  const after = pairs.flatMap(({ before, after, left }) => (left ? before : after)?.object ?? []);
+  const written = compare({ before: pairs.flatMap(({ before }) => before?.object ?? []), after, nodes });
+  const met = (pair: ObjectPair): KubeObject | undefined =>
+    actual?.has(pair.id) ? actual.get(pair.id) : pair.before?.object;
+  const deployed = actual ? compare({ before: pairs.flatMap((pair) => met(pair) ?? []), after, nodes }) : written;
+
+  const changes = new Map(written.changes.map((change) => [change.id, change]));
+  const rollouts = predictRollouts(deployed);
+  return {
+    objects: pairs.flatMap((pair) => describeObject(pair, changes.get(pair.id)) ?? []),
+    rollouts,
+    findings: [...judgeComparison(deployed, { rules }), ...hourFindings(rollouts, pairs, deployed)],
+  };
+}
+
+/** Node counts by label from a cluster's node groups, for workloads that do not state their own. */
+export function nodeCountsOf({ keys, objects }: ClusterPair, groups: readonly NodeGroup[]): NodeCounts {
+  const counts = new Map<string, number>();
+  const own = groups.filter(({ cluster }) => cluster === keys[1]);
+  for (const { labels, nodes } of own) {
+    for (const label of Object.entries(labels).map((entry) => entry.join('='))) {
+      counts.set(label, (counts.get(label) ?? 0) + (nodes ?? NaN));
+    }
+  }
+  // A taint keeps some DaemonSets off a group, and then there is no one count for all of them.
+  if (own.length > 0 && own.every(({ properties }) => properties.Taints === undefined)) {
+    counts.set(
+      '*',
+      own.reduce((sum, { nodes }) => sum + (nodes ?? NaN), 0),
+    );
+  }
+  for (const { after } of counts.size > 0 ? objects : []) {
+    // A workload's own annotation gives a range, which says more than one count.
+    if (after) counts.delete(`role=${nodeCountOf(after.object)?.role}`);
+  }
+  return Object.fromEntries([...counts].filter(([, count]) => count > 0));
+}
+
+function hourFindings(rollouts: Rollout[], pairs: readonly ObjectPair[], comparison: Comparison): Finding[] {
+  const released = new Set(pairs.filter(({ after }) => after?.holders.some((h) => h.release)).map(({ id }) => id));
+  return rollouts.flatMap(({ id, loadBalanced }) => {
+    const workload = comparison.after.get(id);
+    if (!released.has(id) || !workload || !isWorkload(workload)) return [];
+    const pods = largestSize(workload, comparison);
+    const fault = pods === null ? undefined : hourFault(workload, { pods, loadBalanced });
+    return fault ? { rule: OVER_THE_HOUR.id, severity: OVER_THE_HOUR.severity, object: id, ...fault } : [];
+  });
+}

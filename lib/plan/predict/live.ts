@@ -1,0 +1,123 @@
+/** Sets a plan's baseline beside a running cluster. */
+import type { NodeCounts } from '../../model/comparison';
+import { InputError } from '../../model/errors';
+import { isKind, isWorkload, valueAt, type KubeObject } from '../../model/object';
+import type { Finding, RuleInfo } from '../../model/rule';
+import { nodeLabelsOf } from '../../model/size';
+import { hasToken } from '../../model/tokens';
+import { listed, sameValue } from '../../model/values';
+import { declaredPart, driftOf, writtenPart } from '../compare/live';
+import type { ClusterPair, ObjectPair } from '../compare/pairs';
+import type { Holder } from '../read/holders';
+import type { Drift } from '../types';
+import { groupBy } from '../values';
+
+/** The finding for an object that was changed in the cluster. */
+export const DRIFT: RuleInfo = {
+  id: 'drift',
+  severity: 'review',
+  fix: 'bring the edit into the source if it should stay, or apply the source again if not',
+};
+
+/** A cluster to compare with. */
+export interface LiveCluster {
+  /** How the plan names it. */
+  readonly label: string;
+  /** Part of the name of the input's cluster that this one is, where the input has several. */
+  readonly name?: string;
+  /** Each object as the cluster has it, in the same order; `undefined` where it does not exist. */
+  read(objects: readonly KubeObject[]): Promise<(KubeObject | undefined)[]>;
+}
+
+/** What a cluster adds to a plan. */
+export interface LiveView {
+  /** The cluster's pairs. Without a baseline, the live objects stand in for it. */
+  readonly cluster: ClusterPair;
+  readonly actual?: ReadonlyMap<string, KubeObject | undefined>;
+  readonly drift: Drift[] | null;
+  readonly findings: Finding[];
+  readonly nodes: NodeCounts;
+}
+
+/** The one cluster of the input that the kubeconfig points to. */
+export function chooseCluster(clusters: readonly ClusterPair[], { name }: LiveCluster): ClusterPair {
+  const exact = clusters.filter((cluster) => cluster.name === name);
+  const [chosen, ...others] = exact.length > 0 ? exact : clusters.filter((one) => one.name.includes(name ?? ''));
+  if (chosen && others.length === 0) return chosen;
+  if (clusters.length === 0) throw new InputError('the input has no Kubernetes objects; leave out --live');
+  const names = listed(
+    clusters.map((cluster) => cluster.name || 'one without a name'),
+    20,
+  );
+  throw new InputError(`--live reads one cluster, and the input has ${names}; name one with --cluster`);
+}
+
+/** Reads a cluster's objects, and finds the drift from the baseline if there is one. */
+export async function viewCluster(cluster: ClusterPair, live: LiveCluster, hasBaseline: boolean): Promise<LiveView> {
+  // A name that exists only at deploy time cannot be looked up.
+  const named = cluster.objects.filter(({ id }) => !hasToken(id));
+  const objects = await live.read(named.flatMap(({ before, after }) => (after ?? before)?.object ?? []));
+  const found = new Map(named.map(({ id }, index) => [id, objects[index]]));
+  const nodes = nodeCountsOf(objects);
+  if (!hasBaseline) {
+    const pairs = cluster.objects.map(({ id, after }) => {
+      const object = found.get(id);
+      return { id, after, before: object && after && { ...after, object: writtenPart(object, after.object) } };
+    });
+    return { cluster: { ...cluster, objects: pairs }, drift: null, findings: [], nodes };
+  }
+
+  const applied = appliedIds(cluster.objects);
+  const actual = new Map<string, KubeObject | undefined>();
+  const drift: Drift[] = [];
+  for (const { id, before, after } of named) {
+    const object = found.get(id);
+    const drifted = before && driftOf(before.object, object);
+    if (drifted) drift.push(drifted);
+    if (!applied.has(id) || (before && !drifted)) continue;
+    actual.set(
+      id,
+      object &&
+        declaredPart(
+          object,
+          [before, after].flatMap((side) => side?.object ?? []),
+        ),
+    );
+  }
+  return { cluster, actual, drift, nodes, findings: drift.map((one) => findingOf(one, applied.has(one.id))) };
+}
+
+/** Manifests are always applied, but CloudFormation calls only the resources whose properties change. */
+function appliedIds(pairs: readonly ObjectPair[]): Set<string> {
+  const holdersOf = ({ before, after }: ObjectPair): Holder[] => [
+    ...(before?.holders ?? []),
+    ...(after?.holders ?? []),
+  ];
+  const edited = pairs.filter(({ before, after }) => !sameValue(before?.object, after?.object));
+  const called = new Set(edited.flatMap(holdersOf).map(({ id }) => id));
+  const isApplied = (holders: Holder[]): boolean => holders.length === 0 || holders.some(({ id }) => called.has(id));
+  return new Set(pairs.filter((pair) => isApplied(holdersOf(pair))).map(({ id }) => id));
+}
+
+function findingOf({ id, missing, fields }: Drift, applied: boolean): Finding {
+  const what = missing
+    ? 'it is missing from the cluster'
+    : `the cluster differs from the baseline in ${listed(fields.map(({ path }) => path))}`;
+  const outcome = applied ? 'this deploy writes every field that the source sets' : 'this deploy does not touch it';
+  return { rule: DRIFT.id, severity: DRIFT.severity, object: id, message: `${what}; ${outcome}`, fix: DRIFT.fix };
+}
+
+/** A DaemonSet's status counts the nodes that its selector matches, which needs no right to list nodes. */
+function nodeCountsOf(objects: (KubeObject | undefined)[]): NodeCounts {
+  const counts = objects.flatMap((object) => {
+    if (!object || !isKind(object, 'DaemonSet') || !isWorkload(object)) return [];
+    const count = valueAt(object.status, 'desiredNumberScheduled');
+    const labels = [...nodeLabelsOf(object.spec.template.spec)];
+    const [[key, values] = ['', []], ...more] = labels.filter(([name]) => name !== 'kubernetes.io/os');
+    if (typeof count !== 'number' || more.length > 0 || values.length > 1) return [];
+    return { label: key === '' ? '*' : `${key}=${values[0]}`, count };
+  });
+  // Tolerations can give two DaemonSets of one selector different counts; the lower keeps the floor true.
+  const byLabel = [...groupBy(counts, ({ label }) => label)];
+  return Object.fromEntries(byLabel.map(([label, all]) => [label, Math.min(...all.map(({ count }) => count))]));
+}

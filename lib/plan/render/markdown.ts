@@ -1,0 +1,213 @@
+/** The plan as a pull-request comment. */
+import { listed } from '../../model/values';
+import type {
+  Drift,
+  FieldChange,
+  NodeRollout,
+  ObjectChange,
+  Plan,
+  PlanFinding,
+  PlannedRollout,
+  ResourceChange,
+} from '../types';
+import { count } from '../words';
+import { fieldLines } from './field-lines';
+import { code, diffBlock, row, sentence } from './markdown-text';
+import * as say from './phrases';
+import { legendFor, wavePicture } from './waves';
+
+/** GitHub takes 65,536 characters. Bytes are never fewer, and the rest is room for a bot's marker. */
+export const MAX_MARKDOWN_BYTES = 65_000;
+
+const ICONS = { unchanged: '⚪', safe: '✅', review: '⚠️', blocked: '⛔', accepted: '☑️', waived: '☑️' };
+const WIDTH = 240;
+/** Lists longer than this are folded, so that the first screen stays the whole story. */
+const UNFOLDED = { rollouts: 10, findings: 5, lines: 12 };
+
+/** How many of each thing are shown. */
+interface Room {
+  /** Whether created objects show their content. */
+  bodies: boolean;
+  /** Lines for each changed object, and of a finding's details. */
+  lines: number;
+  changes: number;
+  rollouts: number;
+  /** Findings of one rule. */
+  findings: number;
+  rules: number;
+}
+
+/** The verdict first, then findings, restarts and changes. If that is too long, detail is cut first, and it says so. */
+export function renderMarkdown(plan: Plan): string {
+  let text = '';
+  for (const room of rooms(plan)) {
+    text = `${sections(plan, room)
+      .filter((lines) => lines.length > 0)
+      .map((lines) => lines.join('\n'))
+      .join('\n\n')}\n`;
+    if (Buffer.byteLength(text) <= MAX_MARKDOWN_BYTES) break;
+  }
+  return text;
+}
+
+/** Ever tighter limits, each giving up what a reviewer misses least. The last leaves a few lines. */
+function* rooms({ objects, resources, drift, rollouts, findings }: Plan): Generator<Room> {
+  // No entry is shorter than this, so a longer list need not be tried.
+  const most = (length: number): number => Math.min(length, MAX_MARKDOWN_BYTES / 40);
+  const changes = most(Math.max(objects.length, resources.length, drift?.length ?? 0));
+  let room: Room = {
+    bodies: true,
+    lines: 1000,
+    changes,
+    rollouts: most(rollouts.length),
+    findings: most(findings.length),
+    rules: most(findings.length),
+  };
+  yield room;
+  yield (room = { ...room, bodies: false });
+  const steps = [
+    ['lines', 0],
+    ['changes', 20],
+    ['rollouts', 20],
+    ['findings', 3],
+    ['changes', 0],
+    ['rollouts', 0],
+    ['findings', 1],
+    ['rules', 1],
+  ] as const;
+  for (const [part, least] of steps) {
+    while (room[part] > least) yield (room = { ...room, [part]: Math.max(Math.floor(room[part] / 2), least) });
+  }
+}
+
+function sections(plan: Plan, room: Room): string[][] {
+  const verdict = plan.verdict.replace(/^./, (first) => first.toUpperCase());
+  const groups = say.groupFindings(plan.findings);
+  const unlisted = groups.slice(room.rules).flatMap(({ findings }) => findings);
+  const cut = 'Detail was cut to fit a comment. `rollsafe plan --full` and `--format json` have all of it.';
+  return [
+    [`### ${ICONS[plan.verdict]} ${verdict}: ${sentence(plan.summary)}`],
+    ...groups.slice(0, room.rules).map((group) => findingLines(group, room)),
+    unlisted.length > 0 ? [`… and ${count(unlisted.length, 'more finding')}.`] : [],
+    rolloutTable(plan, room),
+    changeSection('Kubernetes objects', plan.objects, room),
+    changeSection('AWS resources', plan.resources, room),
+    driftSection(plan.drift ?? [], room),
+    limited(plan.notes, 10, 'note').map((note) => `> Note: ${sentence(note)}\n`),
+    room.bodies ? [] : [`✂️ ${cut}`],
+    [`<sub>Baseline ${code(plan.baseline)} → ${code(plan.target)}</sub>`],
+  ];
+}
+
+function findingLines({ standing, rule, fix, findings }: say.FindingGroup, room: Room): string[] {
+  const items = findings.slice(0, room.findings).map((finding) => findingItem(finding, room));
+  if (items.length < findings.length) items.push([`- … and ${count(findings.length - items.length, 'more object')}`]);
+  const rest = items.slice(UNFOLDED.findings).flat();
+  const label = standing.replace(/^./, (first) => first.toUpperCase());
+  return [
+    `${ICONS[standing]} **${label}:** ${code(rule)}`,
+    ...items.slice(0, UNFOLDED.findings).flat(),
+    ...(rest.length > 0 ? ['', ...folded(`${findings.length - UNFOLDED.findings} more`, rest), ''] : []),
+    ...(standing === 'blocked' || standing === 'review' ? [`- **Fix:** ${sentence(fix)}`] : []),
+  ];
+}
+
+function findingItem(finding: PlanFinding, room: Room): string[] {
+  const { object, cluster, place, message, details = [], waived } = finding;
+  const accept = say.acceptName(finding);
+  const parts = [
+    `${code(object)}${cluster ? ` in ${code(cluster)}` : ''}: ${sentence(message)}${place ? ` <sub>${code(place)}</sub>` : ''}`,
+    waived !== undefined && `Reason: ${sentence(waived)}`,
+    accept && `If it is meant, accept ${code(accept)}`,
+  ];
+  const lines = limited(details, room.lines, 'line').map((line) => say.clip(say.plain(line), WIDTH));
+  const block =
+    details.length > UNFOLDED.lines ? folded(count(details.length, 'line'), diffBlock(lines)) : diffBlock(lines);
+  const inner = details.length > 0 && room.lines > 0 ? ['', ...block, ''].map((line) => line && `  ${line}`) : [];
+  return [`- ${parts.filter(Boolean).join('<br>')}`, ...inner];
+}
+
+function rolloutTable({ rollouts, nodeRollouts }: Plan, room: Room): string[] {
+  const shown = say.byRisk(rollouts).slice(0, room.rollouts);
+  const rows = [...nodeRollouts.slice(0, Math.max(room.rollouts, 20)).map(nodeRow), ...shown.map(rolloutRow)];
+  const left = rollouts.length + nodeRollouts.length - rows.length;
+  const table = (body: string[]): string[] => [
+    row(['Restarts', 'Because of', 'Fewest available', 'Waves', 'Time']),
+    '|:--|:--|:--|:--|--:|',
+    ...body,
+  ];
+  const [first, rest] = [rows.slice(0, UNFOLDED.rollouts), rows.slice(UNFOLDED.rollouts)];
+  const legend = legendFor(shown.map(wavePicture)).replaceAll('  ', ' &nbsp; ');
+  return [
+    ...(first.length > 0 ? table(first) : []),
+    ...(rest.length > 0 ? ['', ...folded(`${rest.length} more`, table(rest))] : []),
+    ...(left > 0 ? ['', `… and ${count(left, 'more restart')}.`] : []),
+    ...(legend ? ['', `<sub>${legend}</sub>`] : []),
+  ];
+}
+
+function rolloutRow(rollout: PlannedRollout): string {
+  const { kind, namespace, name, cluster, minAvailable, maxPods } = rollout;
+  const images = say.imageSteps(rollout).map(({ from, to }) => `${code(from)} → ${code(to)}`);
+  const causes = [...images, ...say.otherCauses(rollout).map(code)];
+  const [floor, picture, time] = [say.floorText(rollout), wavePicture(rollout), say.timeText(rollout)];
+  return row([
+    `**${code(name)}**<br><sub>${kind} in ${sentence([namespace, cluster].filter(Boolean).join(', '))}</sub>`,
+    limited(causes, 4, 'field').join('<br>'),
+    (minAvailable === 0 ? `⚠️ **${floor}**` : floor) + (maxPods ? `<br><sub>may scale to ${maxPods}</sub>` : ''),
+    [say.wavesText(rollout) ?? 'unknown', picture && `<sub>${picture.replaceAll(' ', '&nbsp;')}</sub>`]
+      .filter(Boolean)
+      .join('<br>'),
+    time ? `≈&nbsp;${time.replaceAll(' ', '&nbsp;')}` : 'unknown',
+  ]);
+}
+
+function nodeRow(rollout: NodeRollout): string {
+  const { id, role, causes, workloads } = rollout;
+  const pods = workloads.length > 0 ? `<br><sub>with the pods of ${count(workloads.length, 'workload')}</sub>` : '';
+  return row([
+    `**${code(role ?? id)}**<br><sub>node group</sub>`,
+    listed(causes.map(code)),
+    '',
+    say.nodesText(rollout) + pods,
+    '',
+  ]);
+}
+
+function changeSection(title: string, changes: readonly (ObjectChange | ResourceChange)[], room: Room): string[] {
+  if (changes.length === 0) return [];
+  // What goes away is what a reviewer must not miss, so it is cut last.
+  const weight = ({ action }: (typeof changes)[number]): number => ['move', 'update', 'create'].indexOf(action);
+  const shown = changes.toSorted((a, b) => weight(a) - weight(b)).slice(0, room.changes);
+  const lines = shown.flatMap((change) => {
+    const { sign, words } = say.actionOf(change);
+    const heading = say.clip(say.plain(change.id + (words && ` (${words})`)), WIDTH);
+    const fields = change.action === 'create' && !room.bodies ? [] : change.fields;
+    return [sign === '~' ? `@@ ${heading} @@` : `${sign} ${heading}`, ...diffLines(fields, room)];
+  });
+  if (shown.length < changes.length) lines.push(`  … and ${changes.length - shown.length} more`);
+  return folded(`${title}: ${say.tally(changes)}`, diffBlock(lines));
+}
+
+function driftSection(drift: Drift[], room: Room): string[] {
+  const lines = drift.slice(0, room.changes).flatMap(({ id, missing, fields }) => {
+    const heading = say.clip(say.plain(id), WIDTH);
+    return missing ? [`- ${heading} (missing)`] : [`@@ ${heading} @@`, ...diffLines(fields, room)];
+  });
+  return drift.length === 0
+    ? []
+    : folded(`Drift from the baseline to the cluster: ${count(drift.length, 'object')}`, diffBlock(lines));
+}
+
+function diffLines(fields: FieldChange[], { lines }: Room): string[] {
+  if (lines === 0) return [];
+  return fieldLines(fields, { lines, width: WIDTH }).map(({ sign, text }) => `${sign === '~' ? '!' : sign}   ${text}`);
+}
+
+function folded(title: string, lines: string[]): string[] {
+  return [`<details><summary>${title}</summary>`, '', ...lines, '', '</details>'];
+}
+
+function limited(items: string[], most: number, noun: string): string[] {
+  return items.length > most + 1 ? [...items.slice(0, most), `… ${count(items.length - most, `more ${noun}`)}`] : items;
+}

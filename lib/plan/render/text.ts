@@ -1,0 +1,180 @@
+/** The plan for a terminal. */
+import { styleText } from 'node:util';
+import { listed } from '../../model/values';
+import type { Drift, NodeRollout, ObjectChange, Plan, PlanFinding, PlannedRollout, ResourceChange } from '../types';
+import { fieldLines, type LineLimits } from './field-lines';
+import * as say from './phrases';
+import { legendFor, wavePicture } from './waves';
+
+/** How to print. */
+export interface TextOptions {
+  readonly color: boolean;
+  /** Whether to print every line of every change, and the content of created objects. */
+  readonly full: boolean;
+  /** The column at which sentences wrap. */
+  readonly columns: number;
+}
+
+type Style = 'red' | 'green' | 'yellow' | 'dim' | 'bold';
+
+const STYLES: Record<string, Style> = {
+  unchanged: 'green',
+  safe: 'green',
+  review: 'yellow',
+  blocked: 'red',
+  accepted: 'yellow',
+  waived: 'dim',
+  '+': 'green',
+  '-': 'red',
+  '!': 'red',
+  ' ': 'dim',
+};
+
+const BRIEF: LineLimits = { lines: 40, width: 200 };
+const FULL: LineLimits = { lines: Infinity, width: Infinity };
+const BRIEF_DETAILS = 10;
+
+/** The verdict, then what to act on, what restarts, and what changes. */
+export function renderText(plan: Plan, options: TextOptions): string {
+  return new TextView(options).render(plan);
+}
+
+class TextView {
+  public constructor(private readonly options: TextOptions) {}
+
+  public render(plan: Plan): string {
+    const verdict = this.paint('bold', this.paint(STYLES[plan.verdict], plan.verdict.toUpperCase()));
+    const rollouts = say.byRisk(plan.rollouts);
+    const legend = legendFor(rollouts.map(wavePicture));
+    const restarts = [
+      ...rollouts.flatMap((one) => this.rollout(one)),
+      ...plan.nodeRollouts.flatMap((one) => this.nodes(one)),
+    ];
+    const sections = [
+      [
+        `${verdict}: ${say.plain(plan.summary)}`,
+        this.paint('dim', say.plain(`baseline: ${plan.baseline}  →  ${plan.target}`)),
+      ],
+      ...say.groupFindings(plan.findings).map((group) => this.findings(group)),
+      this.section('Restarts', legend, restarts),
+      this.section(
+        'Objects',
+        say.tally(plan.objects),
+        plan.objects.flatMap((one) => this.change(one)),
+      ),
+      this.section(
+        'AWS resources',
+        say.tally(plan.resources),
+        plan.resources.flatMap((one) => this.change(one)),
+      ),
+      this.section('Drift', 'baseline → cluster', plan.drift?.flatMap((one) => this.drift(one)) ?? []),
+      plan.notes.flatMap((note) => this.wrap('note: ', note)),
+    ];
+    return `${sections
+      .filter((lines) => lines.length > 0)
+      .map((lines) => lines.join('\n'))
+      .join('\n\n')}\n`;
+  }
+
+  private section(title: string, aside: string, lines: string[]): string[] {
+    return lines.length === 0 ? [] : [this.paint('bold', title) + this.aside(aside), ...lines];
+  }
+
+  private findings({ standing, rule, fix, findings }: say.FindingGroup): string[] {
+    const heading = this.paint('bold', `${this.paint(STYLES[standing], standing)} ${say.plain(rule)}`);
+    const open = standing === 'blocked' || standing === 'review';
+    return [heading, ...findings.flatMap((one) => this.finding(one)), ...(open ? this.wrap('  fix: ', fix) : [])];
+  }
+
+  private finding(finding: PlanFinding): string[] {
+    const { object, cluster, place, message, details = [], waived } = finding;
+    const shown = this.options.full || details.length <= BRIEF_DETAILS + 1 ? details : details.slice(0, BRIEF_DETAILS);
+    const accept = say.acceptName(finding);
+    return [
+      `  ${say.plain(object)}${this.aside([cluster && `in ${cluster}`, place].filter(Boolean).join(', '))}`,
+      ...this.wrap('    ', message),
+      ...shown.map((line) => `    ${this.paint(STYLES[line.charAt(0)], say.clip(say.plain(line), this.limits.width))}`),
+      ...(shown === details
+        ? []
+        : [this.paint('dim', `    … ${details.length - shown.length} more; --full shows them`)]),
+      ...(waived === undefined ? [] : this.wrap('    reason: ', waived)),
+      ...(accept ? [`    if it is meant: --accept ${shellWord(say.plain(accept))}`] : []),
+    ];
+  }
+
+  private rollout(rollout: PlannedRollout): string[] {
+    const { id, cluster, minAvailable, maxPods } = rollout;
+    const [causes, time, picture] = [say.otherCauses(rollout), say.timeText(rollout), wavePicture(rollout)];
+    const floor =
+      minAvailable === 0
+        ? this.paint('red', `${say.floorText(rollout)} pods available at the lowest`)
+        : minAvailable === null
+          ? 'fewest available pods unknown'
+          : `at least ${say.floorText(rollout)} pods available`;
+    const pace = [floor, say.wavesText(rollout), time && `about ${time}`].filter(Boolean).join(' · ');
+    return [
+      `  ${say.plain(id)}${this.aside(cluster ? `in ${cluster}` : '')}`,
+      ...say
+        .imageSteps(rollout)
+        .map(
+          ({ container, from, to }) =>
+            `    ${say.plain(`${container}: ${from}`)} → ${this.paint('bold', say.plain(to))}`,
+        ),
+      ...(causes.length > 0 ? this.wrap('    because of ', listed(causes, this.options.full ? Infinity : 5)) : []),
+      `    ${pace}${this.aside(maxPods ? `may scale to ${maxPods} pods` : '')}`,
+      ...(picture ? [`    ${picture}`] : []),
+    ];
+  }
+
+  private nodes(rollout: NodeRollout): string[] {
+    const { role, id, workloads } = rollout;
+    return [
+      `  node group ${say.plain(role ?? id)}: ${say.nodesText(rollout)}`,
+      ...(workloads.length > 0
+        ? this.wrap('    with the pods of ', listed(workloads, this.options.full ? Infinity : 20))
+        : []),
+    ];
+  }
+
+  private change(change: ObjectChange | ResourceChange): string[] {
+    const { sign, words } = say.actionOf(change);
+    const fields = change.action === 'create' && !this.options.full ? [] : change.fields;
+    return [
+      `  ${this.paint(STYLES[sign], `${sign} ${say.plain(change.id)}`)}${this.aside(words)}`,
+      ...this.fields(fields),
+    ];
+  }
+
+  private drift({ id, missing, fields }: Drift): string[] {
+    return [`  ${missing ? '-' : '~'} ${say.plain(id)}${this.aside(missing ? 'missing' : '')}`, ...this.fields(fields)];
+  }
+
+  private fields(fields: ObjectChange['fields']): string[] {
+    return fieldLines(fields, this.limits).map(
+      ({ sign, text }) => `    ${this.paint(STYLES[sign], `${sign} ${text}`)}`,
+    );
+  }
+
+  private get limits(): LineLimits {
+    return this.options.full ? FULL : BRIEF;
+  }
+
+  private aside(text: string): string {
+    return text === '' ? '' : `  ${this.paint('dim', `(${say.plain(text)})`)}`;
+  }
+
+  /** A sentence after a lead, wrapped at spaces and indented to match. */
+  private wrap(lead: string, text: string): string[] {
+    const room = Math.max(this.options.columns - lead.length, 30);
+    const lines = say.plain(text).match(new RegExp(`\\S.{0,${room - 1}}(?= |$)|\\S+`, 'g')) ?? [''];
+    return lines.map((line, index) => (index === 0 ? lead : ' '.repeat(lead.length)) + line);
+  }
+
+  private paint(style: Style | undefined, text: string): string {
+    return style && this.options.color ? styleText(style, text, { validateStream: false }) : text;
+  }
+}
+
+function shellWord(text: string): string {
+  return /^[\w./:@=-]+$/.test(text) ? text : `'${text.replaceAll("'", "'\\''")}'`;
+}

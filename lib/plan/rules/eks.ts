@@ -1,0 +1,155 @@
+/** Clusters and node groups that are replaced or rolled. */
+import { Annotation, annotationOf } from '../../model/annotations';
+import { idOf, isWorkload, valueAt } from '../../model/object';
+import { hasToken, tokenText } from '../../model/tokens';
+import { listed } from '../../model/values';
+import type { ResourcePair } from '../compare/stacks';
+import { NODE_GROUP, type NodeLoss } from '../predict/node-groups';
+import { textOf } from '../read/intrinsics';
+import type { Resource } from '../read/template';
+import { count } from '../words';
+import { resourceRule, type StackRule } from './rule';
+
+/** The cluster of the `aws-eks` module, which is a custom resource. */
+const LEGACY_CLUSTER = 'Custom::AWSCDK-EKS-Cluster';
+const LEGACY_REPLACING_FIELDS = /^Properties\.Config\.(name|roleArn|bootstrapSelfManagedAddons)$/;
+
+/** The types that only this file's rules judge. */
+export const EKS_TYPES = ['AWS::EKS::Cluster', LEGACY_CLUSTER, NODE_GROUP];
+
+const clusterReplaced = resourceRule(
+  {
+    id: 'cluster-replaced',
+    severity: 'blocked',
+    destructive: true,
+    fix: 'undo the edit, or add a second cluster and move the workloads before removing this one',
+  },
+  (resource, { before }) => {
+    const causes = replacingCauses(resource);
+    if (!isCluster(resource) || (causes.length === 0 && resource.action !== 'delete')) return false;
+    const here = before.objects.filter(({ cluster }) => cluster === tokenText(resource.id));
+    const workloads = here.filter(({ object }) => isWorkload(object)).map(({ id }) => id);
+    const fate = causes.length > 0 ? `is replaced because ${listed(causes)} changes` : 'is deleted';
+    return `the cluster ${fate}; its endpoint and all that runs in it are lost${workloads.length > 0 ? `, with the pods of ${listed(workloads)}` : ''}`;
+  },
+);
+
+const clusterUpgraded = resourceRule(
+  {
+    id: 'cluster-upgraded',
+    severity: 'review',
+    fix: "check the cluster's upgrade insights and add-ons first, and upgrade the node groups afterwards",
+  },
+  (resource) => {
+    const [from, to] = versionsOf(resource);
+    return from !== to && !skipsVersion(resource) && `the control plane goes from Kubernetes ${from} to ${to}`;
+  },
+);
+
+const eksUpdateRejected = resourceRule(
+  { id: 'eks-update-rejected', severity: 'blocked', fix: 'make the change in steps, one deploy each' },
+  (resource) => {
+    if (skipsVersion(resource))
+      return `EKS upgrades one minor version at a time, not ${versionsOf(resource).join(' to ')}`;
+    if (resource.type !== NODE_GROUP || resource.action !== 'update') return false;
+    const changed = new Set(resource.fields.flatMap(({ path }) => /^Properties\.(\w+)/.exec(path)?.[1] ?? []));
+    const versions = ['Version', 'ReleaseVersion'].filter((name) => changed.delete(name));
+    if (versions.length > 0 && changed.size > 0)
+      return `${listed(versions)} cannot change together with ${listed([...changed])}`;
+    const swapped = resource.fields.some(({ path }) => /^Properties\.LaunchTemplate(\.Id|\.Name)?$/.test(path));
+    return swapped && 'a node group cannot change to another launch template; it takes a new group';
+  },
+);
+
+const nameTaken = resourceRule(
+  {
+    id: 'replacement-name-taken',
+    severity: 'blocked',
+    fix: 'leave the name out and select nodes by label, or give the replacement a new name',
+  },
+  (resource, { resources }) => {
+    const name = fixedName(resource.after);
+    if (!EKS_TYPES.includes(resource.type) || name === undefined) return false;
+    const where = (one: Resource | undefined): string =>
+      textOf([fixedName(one), one?.Type, one?.Properties?.ClusterName]);
+    const going = resource.action === 'create' ? resources.filter(({ after }) => !after) : [resource];
+    const isNew = resource.action === 'create' || replacingCauses(resource).length > 0;
+    const taken = isNew && going.some(({ before }) => where(before) === where(resource.after));
+    return taken && `its replacement is created first, and fails because the name "${name}" is still taken`;
+  },
+);
+
+const nodesReplaced: StackRule = {
+  id: 'nodes-replaced',
+  severity: 'review',
+  fix: 'deploy it apart from changes to the workloads, and check their disruption budgets; DaemonSet pods are not drained',
+  *check({ nodeLosses, resources }) {
+    for (const loss of nodeLosses) {
+      const place = resources.find(({ id }) => id === loss.id)?.place;
+      const workloads = loss.workloads.length > 0 ? listed(loss.workloads.map(idOf)) : 'whatever runs there';
+      const effect = loss.action === 'roll' || loss.action === 'replace' ? 'restarts' : 'stops';
+      yield { object: loss.id, place, message: `${describeLoss(loss)}, which ${effect} the pods of ${workloads}` };
+    }
+  },
+};
+
+const nodeDataLost: StackRule = {
+  id: 'node-data-lost',
+  severity: 'blocked',
+  destructive: true,
+  fix: 'copy the data elsewhere first, or undo the change to the node group',
+  *check({ nodeLosses, clusters }) {
+    for (const loss of nodeLosses) {
+      const cluster = clusters.find(({ keys }) => keys[0] === loss.cluster);
+      for (const workload of loss.workloads) {
+        const data = annotationOf(workload, Annotation.HOLDS_DATA);
+        if (data)
+          yield {
+            object: idOf(workload),
+            cluster,
+            message: `${describeLoss(loss)}, and its pods there hold data: ${data}`,
+          };
+      }
+    }
+  },
+};
+
+/** The rules of this file. */
+export const EKS_RULES = [clusterReplaced, eksUpdateRejected, nameTaken, nodeDataLost, clusterUpgraded, nodesReplaced];
+
+function describeLoss({ action, role, id, nodes, causes }: NodeLoss): string {
+  const group = `the node group ${role ?? id}`;
+  const size = nodes === null ? '' : ` (${count(nodes, 'node')})`;
+  if (action === 'delete') return `${group}${size} is deleted`;
+  if (action === 'shrink') return `${group} loses ${count(nodes ?? 0, 'node')}`;
+  const fate = action === 'roll' ? 'is rolled' : 'is replaced, with only 5 minutes to drain,';
+  return `${group}${size} ${fate} because ${listed(causes)} ${causes.length > 1 ? 'change' : 'changes'}`;
+}
+
+function isCluster({ type }: ResourcePair): boolean {
+  return EKS_TYPES.includes(type) && type !== NODE_GROUP;
+}
+
+function replacingCauses({ type, action, causes, fields }: ResourcePair): string[] {
+  if (action === 'replace') return causes;
+  if (type !== LEGACY_CLUSTER || action !== 'update') return [];
+  return fields.flatMap(({ path }) => LEGACY_REPLACING_FIELDS.exec(path)?.[1] ?? []);
+}
+
+function versionsOf(resource: ResourcePair): string[] {
+  if (!isCluster(resource) || resource.action !== 'update') return [];
+  return [resource.before, resource.after].map((one) =>
+    textOf(one?.Properties?.Version ?? valueAt(one?.Properties, 'Config', 'version') ?? 'its default'),
+  );
+}
+
+function skipsVersion(resource: ResourcePair): boolean {
+  const [from = NaN, to = NaN] = versionsOf(resource).map((version) => Number(version.split('.')[1]));
+  return to - from > 1;
+}
+
+function fixedName(resource: Resource | undefined): string | undefined {
+  const { NodegroupName, Name, Config } = resource?.Properties ?? {};
+  const name = NodegroupName ?? Name ?? valueAt(Config, 'name');
+  return typeof name === 'string' && !hasToken(name) ? name : undefined;
+}

@@ -1,0 +1,13 @@
+import { EKS_RULES } from './eks';
+import { HANDLER_RULES } from './handlers';
+import { OWNERSHIP_RULES } from './ownership';
+import { RESOURCE_RULES } from './resources';
+import type { StackRule } from './rule';
+
+/** Every rule that judges stacks. Each has an entry in docs/plan.md. */
+export const STACK_RULES: readonly StackRule[] = [
+  ...EKS_RULES,
+  ...OWNERSHIP_RULES,
+  ...HANDLER_RULES,
+  ...RESOURCE_RULES,
+];

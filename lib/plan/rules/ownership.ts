@@ -1,0 +1,156 @@
+/** Objects that change owner or lose it. CloudFormation creates first and deletes last, which is the trap. */
+import { isShared } from '../../model/annotations';
+import { listed } from '../../model/values';
+import { formerOwner, isSameOwner } from '../compare/pairs';
+import { isLeftDeployed, whyLeft } from '../compare/removal';
+import type { Holder } from '../read/holders';
+import type { PlacedObject } from '../read/input';
+import { count } from '../words';
+import { objectRule, resourceRule, type Message, type StackContext, type StackRule } from './rule';
+
+interface Move {
+  readonly from: Holder;
+  readonly to: Holder;
+  /** Whether the former owner leaves the object in the cluster. */
+  readonly left: boolean;
+  /** Whether the new owner did not have it before. */
+  readonly taken: boolean;
+}
+
+const objectOrphaned = objectRule(
+  {
+    id: 'object-orphaned',
+    severity: 'review',
+    fix: 'delete it with kubectl after the deploy, or deploy it with a Release, which prunes every kind',
+  },
+  ({ left }) => left && !left.expected && `it is removed here, but stays in the cluster with no owner: ${left.reason}`,
+);
+
+const deletedAfterMove = moveRule(
+  {
+    id: 'deleted-after-move',
+    severity: 'blocked',
+    fix: 'keep the construct id; or first deploy the old manifest with RemovalPolicy.RETAIN and move all its objects in a later deploy',
+  },
+  ({ from, to, left }) =>
+    !from.release &&
+    !left &&
+    `it moves from ${nameBeside(from, to)} to ${nameBeside(to, from)}, and CDK's handler then deletes it for the old owner`,
+);
+
+const movedBetweenReleases = moveRule(
+  {
+    id: 'moved-without-handover',
+    severity: 'blocked',
+    fix: 'first deploy it with keepOnRemoval() in the old release, then move it to a release that has adopt: true',
+  },
+  ({ from, to, left }) =>
+    from.release &&
+    from.id !== to.id &&
+    !left &&
+    `it moves to ${ownerName(to)}, but ${ownerName(from)} owns it and would delete it`,
+);
+
+const alreadyExists = moveRule(
+  {
+    id: 'already-exists',
+    severity: 'blocked',
+    fix: 'let the new owner take it over: adopt: true on a Release, overwrite: true on a KubernetesManifest',
+  },
+  ({ from, to, left, taken }, { before }) => {
+    // Only a manifest's first deploy uses "kubectl create".
+    const takesOver = to.release ? to.release.adopt : to.overwrite || before.holders.has(to.id);
+    const renamed = from.id === to.id;
+    return (
+      left &&
+      taken &&
+      !takesOver &&
+      !renamed &&
+      `${ownerName(to)} would fail to create it, as ${ownerName(from)} leaves it in the cluster`
+    );
+  },
+);
+
+const twoOwners = objectRule(
+  { id: 'two-owners', severity: 'blocked', fix: 'declare it in one place only' },
+  ({ before, after }) => {
+    const owners = ownersOf(after);
+    const added = owners.length > 1 && owners.length > ownersOf(before).length;
+    return added && `${listed(owners.map(({ name }) => name))} each apply it, and removing one deletes it for all`;
+  },
+);
+
+const releaseRenamed = resourceRule(
+  {
+    id: 'release-renamed',
+    severity: 'blocked',
+    fix: "keep the name and the inventory's namespace; to rename, hand the objects over with keepOnRemoval() and adopt: true",
+  },
+  ({ id }, { before, after }) => {
+    const [old, next] = [before.holders.get(id), after.holders.get(id)];
+    if (!old?.release || !next?.release || isSameOwner(old, next)) return false;
+    const owned = [...old.objects].filter(([key, object]) => next.objects.has(key) && !isShared(object));
+    const [from, to] = [old.release, next.release].map(({ namespace, name }) => `${namespace}/${name}`);
+    return (
+      owned.length > 0 &&
+      `the release ${from} becomes ${to}, which is refused the ${count(owned.length, 'object')} that the old name owns`
+    );
+  },
+);
+
+const releaseRemoved = resourceRule(
+  {
+    id: 'release-removed',
+    severity: 'review',
+    fix: 'if its objects should stay, first deploy them with keepOnRemoval()',
+  },
+  ({ id }, { before, after, clusters }) => {
+    const old = before.holders.get(id);
+    if (!old?.release || isLeftDeployed(old.stack, after)) return false;
+    const pairs = clusters.find(({ keys }) => keys[0] === old.cluster)?.objects ?? [];
+    const deleted = pairs
+      .filter((pair) => old.objects.has(pair.id) && !pair.after && !pair.left)
+      .map((pair) => pair.id);
+    const lives = pairs.some((pair) => pair.after?.holders.some((holder) => isSameOwner(old, holder)));
+    return (
+      !lives && deleted.length > 0 && `the release ${old.release.name} is removed, which deletes ${listed(deleted)}`
+    );
+  },
+);
+
+/** The rules of this file. */
+export const OWNERSHIP_RULES = [
+  deletedAfterMove,
+  movedBetweenReleases,
+  alreadyExists,
+  twoOwners,
+  releaseRenamed,
+  releaseRemoved,
+  objectOrphaned,
+];
+
+function moveRule(rule: Omit<StackRule, 'check'>, judge: (move: Move, context: StackContext) => Message): StackRule {
+  return objectRule(rule, (pair, context, { keys }) => {
+    const { before, after } = pair;
+    const [from, to] = [formerOwner(pair), after?.holders.at(-1)];
+    if (!before || !after || !from || !to) return false;
+    const left = whyLeft(before.object, from, context.after, keys[1] ?? '') !== undefined;
+    const unowned = to.release && (isShared(after.object) || isShared(before.object));
+    const taken = !unowned && !before.holders.some((holder) => isSameOwner(holder, to));
+    return judge({ from, to, left, taken }, context);
+  });
+}
+
+function ownersOf(placed: PlacedObject | undefined): Holder[] {
+  if (!placed || placed.holders.length < 2) return [...(placed?.holders ?? [])];
+  return placed.holders.filter(({ objects }) => !isShared(objects.get(placed.id) ?? placed.object));
+}
+
+function ownerName({ release, name }: Holder): string {
+  return release ? `the release ${release.name}` : name;
+}
+
+/** One construct path can have two logical ids. */
+function nameBeside(holder: Holder, other: Holder): string {
+  return holder.name === other.name ? holder.id : holder.name;
+}

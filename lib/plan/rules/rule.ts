@@ -1,0 +1,66 @@
+/** Rules that need the stacks around the objects. Those on objects alone are in lib/model. */
+import type { Rule } from '../../model/rule';
+import type { ClusterPair, ObjectPair } from '../compare/pairs';
+import type { ResourcePair, StackPair } from '../compare/stacks';
+import type { NodeLoss } from '../predict/node-groups';
+import type { Snapshot } from '../read/input';
+import type { PlanFinding } from '../types';
+
+/** A whole change. */
+export interface StackContext {
+  readonly before: Snapshot;
+  readonly after: Snapshot;
+  readonly clusters: readonly ClusterPair[];
+  readonly stacks: readonly StackPair[];
+  /** The changed resources of all stacks. */
+  readonly resources: readonly ResourcePair[];
+  readonly nodeLosses: readonly NodeLoss[];
+}
+
+/** What a rule has to say. `cluster` is set where the object is a Kubernetes object. */
+export interface StackFault extends Pick<PlanFinding, 'object' | 'message' | 'place' | 'details'> {
+  readonly fix?: string;
+  readonly cluster?: ClusterPair;
+}
+
+/** A check on a whole change. */
+export interface StackRule extends Omit<Rule, 'check'> {
+  check(context: StackContext): Iterable<StackFault>;
+}
+
+/** What a rule says of one thing, or nothing. */
+export type Message = string | false | undefined;
+
+/** A rule that judges each changed resource by itself. */
+export function resourceRule(
+  rule: Omit<StackRule, 'check'>,
+  judge: (resource: ResourcePair, context: StackContext) => Message,
+): StackRule {
+  return {
+    ...rule,
+    *check(context) {
+      for (const resource of context.resources) {
+        const message = judge(resource, context);
+        if (message) yield { object: resource.id, place: resource.place, message };
+      }
+    },
+  };
+}
+
+/** A rule that judges each object of the stacks by itself. */
+export function objectRule(
+  rule: Omit<StackRule, 'check'>,
+  judge: (pair: ObjectPair, context: StackContext, cluster: ClusterPair) => Message,
+): StackRule {
+  return {
+    ...rule,
+    *check(context): Iterable<StackFault> {
+      for (const cluster of context.clusters) {
+        for (const pair of cluster.objects) {
+          const message = judge(pair, context, cluster);
+          if (message) yield { object: pair.id, cluster, message };
+        }
+      }
+    },
+  };
+}

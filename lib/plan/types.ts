@@ -1,0 +1,97 @@
+/** A plan. Its JSON form is this, and is published as docs/plan.schema.json. */
+import type { Rollout } from '../model/rollout';
+import type { Finding } from '../model/rule';
+import type { Verdict } from '../model/verdict';
+
+/** One field that differs. It has `from`, `to` or both, unless it has `lines`. */
+export interface FieldChange {
+  /** Such as `spec.template.spec.containers[app].image`. */
+  readonly path: string;
+  readonly action: 'add' | 'remove' | 'change' | 'reorder';
+  readonly from?: unknown;
+  readonly to?: unknown;
+  /** For text of several lines: the changed lines and their neighbours, each after `+`, `-` or a space. */
+  readonly lines?: string[];
+  /** Set in place of values that are secret. */
+  readonly hidden?: true;
+}
+
+/** A Kubernetes object that changes. */
+export interface ObjectChange {
+  readonly id: string;
+  /** Set when the plan has more than one cluster. */
+  readonly cluster?: string;
+  /** `orphan`: it leaves the input and stays in the cluster. `move`: only its owner changes. */
+  readonly action: 'create' | 'update' | 'delete' | 'orphan' | 'move';
+  /** `FILE:LINE`, or the construct that holds it. */
+  readonly place: string;
+  readonly movedFrom?: string;
+  /** The images of a created object. */
+  readonly images?: string[];
+  readonly fields: FieldChange[];
+}
+
+/** A CloudFormation resource that changes, or a stack's other sections, with the type `Stack`. */
+export interface ResourceChange {
+  /** `STACK/LOGICAL_ID`, or `STACK`. */
+  readonly id: string;
+  readonly type: string;
+  readonly action: 'create' | 'update' | 'replace' | 'may-replace' | 'delete' | 'orphan';
+  /** The path of its construct. */
+  readonly place?: string;
+  readonly fields: FieldChange[];
+}
+
+/** A workload whose pods are replaced. */
+export interface PlannedRollout extends Rollout {
+  readonly cluster?: string;
+}
+
+/** A node group whose nodes are replaced or removed, and the pods that go with them. */
+export interface NodeRollout {
+  /** The node group's `STACK/LOGICAL_ID`. */
+  readonly id: string;
+  /** Its `role` label. */
+  readonly role: string | null;
+  readonly action: 'roll' | 'replace' | 'delete' | 'shrink';
+  /** How many nodes go. */
+  readonly nodes: number | null;
+  readonly causes: string[];
+  /** The ids of the workloads that can have pods on it. */
+  readonly workloads: string[];
+}
+
+/** A finding, with where it applies. */
+export interface PlanFinding extends Finding {
+  readonly cluster?: string;
+  readonly place?: string;
+  /** Lines that back the message, such as IAM statements. */
+  readonly details?: string[];
+}
+
+/** An object that differs in the cluster from the baseline. Its fields go from the baseline to the cluster. */
+export interface Drift {
+  readonly id: string;
+  readonly missing: boolean;
+  readonly fields: FieldChange[];
+}
+
+/** What a change does. */
+export interface Plan {
+  readonly version: 1;
+  readonly verdict: Verdict;
+  /** One sentence. */
+  readonly summary: string;
+  /** What the change starts from. */
+  readonly baseline: string;
+  /** What it leads to. */
+  readonly target: string;
+  readonly findings: PlanFinding[];
+  readonly rollouts: PlannedRollout[];
+  readonly nodeRollouts: NodeRollout[];
+  readonly objects: ObjectChange[];
+  readonly resources: ResourceChange[];
+  /** `null` unless the baseline was compared with a cluster. */
+  readonly drift: Drift[] | null;
+  readonly notes: string[];
+}
