@@ -18,6 +18,9 @@ const cluster = new eks.Cluster(stack, 'Cluster', {
   albController: { version: eks.AlbControllerVersion.V3_2_2 },
 });
 cluster.vpc.addFlowLog('FlowLog');
+for (const addonName of ['eks-pod-identity-agent', 'vpc-cni', 'metrics-server']) {
+  new eks.Addon(stack, addonName, { cluster, addonName });
+}
 for (const role of ['general', 'routing', 'memory', 'scheduler', 'function']) {
   const template = new ec2.CfnLaunchTemplate(stack, role, {
     launchTemplateData: { instanceType: 'c5.2xlarge', metadataOptions: { httpTokens: 'required' } },
