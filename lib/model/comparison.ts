@@ -84,7 +84,7 @@ function keepSound(objects: Map<string, KubeObject>): Map<string, Shape> {
   const faulty = new Map<string, Shape>();
   for (const [id, object] of objects) {
     const shape = shapeOf(object);
-    if (shape.wrong.length + shape.unknown.length > 0) faulty.set(id, shape);
+    if (shape.sound !== object || shape.unknown.length > 0) faulty.set(id, shape);
     if (shape.sound !== object) objects.set(id, shape.sound);
   }
   return faulty;

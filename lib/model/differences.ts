@@ -34,7 +34,8 @@ function inList(
 ): Difference[] {
   const keys = mergeKeysOf(type);
   if (!keys || !Array.isArray(before) || !Array.isArray(after)) return [];
-  const keyOf = (item: unknown): string => keys.flatMap((key) => valueAt(item, key) ?? []).join('/');
+  const keyOf = (item: unknown): string =>
+    keys.flatMap((key) => (valueAt(item, key) as string | undefined) ?? []).join('/');
   const byKey = (items: unknown[]): Map<string, unknown> => new Map(items.map((item) => [keyOf(item), item]));
   const [last, next] = [byKey(before), byKey(after)];
   if (last.size < before.length || next.size < after.length) return [];

@@ -6,7 +6,7 @@ import { isKind, isRecord, type KubeObject } from './object';
 import { templateChangesIn } from './restart';
 import type { Fault, Finding, Rule, RuleInfo } from './rule';
 import { RULES } from './rules';
-import { invalidObject } from './rules/invalid-object';
+import { invalidObject, removedApi } from './rules/rejections';
 import { applyAccepts } from './verdict';
 
 export { applyAccepts, blocks, unmatchedAccepts, verdictOf, type Verdict } from './verdict';
@@ -39,7 +39,8 @@ function builtInFindings(touched: Set<string>, comparison: Comparison): Finding[
   for (const id of touched) {
     const change = changeOf(id, comparison);
     // Other rules would misread an object from which wrong values have been taken out.
-    const rules = comparison.shapes.after.get(id)?.wrong.length ? [invalidObject] : RULES;
+    const shape = comparison.shapes.after.get(id);
+    const rules = shape?.wrong.length ? [invalidObject, removedApi] : RULES;
     for (const rule of rules) {
       for (const fault of rule.check(change, comparison)) {
         const finding = findingOf(rule, fault, fault.object ?? id, rule.severity === 'review', comparison);

@@ -12,7 +12,7 @@ import { sameValue, setField } from './values';
  */
 export function normalize(object: KubeObject): KubeObject {
   const { status: _, ...fields } = inNewestVersion(object);
-  const normal = normalizeStruct(fields, typeOf(fields as KubeObject)) as KubeObject;
+  const normal = normalizeStruct(fields, typeOf(fields)) as KubeObject;
   normal.metadata ??= { name: '' };
   if (isRecord(normal.metadata) && (namespaceOf(normal) ?? 'default') === 'default') delete normal.metadata.namespace;
   return normal;

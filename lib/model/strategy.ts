@@ -64,3 +64,12 @@ export function holdOf(workload: Workload): 'OnDelete' | 'paused' | undefined {
   if (strategyOf(workload).type === 'OnDelete') return 'OnDelete';
   return workload.spec.paused === true ? 'paused' : undefined;
 }
+
+/** How an edit lets Kubernetes replace pods that it had to leave alone, if it does. */
+export function releasesHold(before: Workload, after: Workload): string | undefined {
+  const hold = holdOf(before);
+  if (holdOf(after) || before.spec.replicas === 0) return undefined;
+  if (hold) return `it is no longer ${hold}`;
+  const [was, is] = [strategyOf(before).partition, strategyOf(after).partition];
+  return was !== null && is !== null && is < was ? `the partition goes from ${was} to ${is}` : undefined;
+}

@@ -4,7 +4,7 @@
  * Each type there is a line of `FIELD:TYPE`. A TYPE is a scalar's name, `(A|B)` for one of some strings, `{}TYPE` for a
  * map, `[KEYS]TYPE` for a list with its merge keys, or another type's name, with `*` if empty differs from absent.
  */
-import { groupOf, isBuiltIn, type KubeObject } from '../object';
+import { isBuiltIn, type KubeObject } from '../object';
 import schema from './schema.json';
 
 /** The scalar types. `any` stands for data that the API does not look into. */
@@ -41,10 +41,8 @@ const parsed = new Map<string, ReadonlyMap<string, ApiType>>();
 
 /** The newest `apiVersion` under which a built-in kind is served, or `undefined` for a kind that the schema lacks. */
 export function servedAs(object: KubeObject): string | undefined {
-  const apiVersion = isBuiltIn(object) ? SERVED_AS.get(object.kind) : undefined;
-  const group = groupOf(object);
-  // Groups under k8s.io that are not the kind's own belong to add-ons, whose kinds may share a built-in name.
-  return apiVersion && (!group.includes('.') || group === groupOf({ apiVersion })) ? apiVersion : undefined;
+  const apiVersion = SERVED_AS.get(object.kind);
+  return apiVersion && (apiVersion === object.apiVersion || isBuiltIn(object)) ? apiVersion : undefined;
 }
 
 /** Whether the schema describes this very `apiVersion` of the kind. */

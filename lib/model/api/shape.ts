@@ -27,6 +27,8 @@ export interface Shape {
   readonly sound: KubeObject;
   readonly wrong: WrongValue[];
   readonly unknown: UnknownField[];
+  /** Whether a token stands for a whole list or map. */
+  readonly hidesParts: boolean;
 }
 
 const BASE64 = /^[A-Za-z0-9+/]*={0,2}$/;
@@ -48,13 +50,15 @@ const NEWER_VALUES = new Set(['Toleration.Gt', 'Toleration.Lt']);
 /** Checks a normalized object against its kind's type. Of a custom kind, only the metadata is known. */
 export function shapeOf(object: KubeObject): Shape {
   const walk = new Walk();
-  return { sound: walk.value(object, typeOf(object)) as KubeObject, wrong: walk.wrong, unknown: walk.unknown };
+  const sound = walk.value(object, typeOf(object)) as KubeObject;
+  return { sound, wrong: walk.wrong, unknown: walk.unknown, hidesParts: walk.hidesParts };
 }
 
 /** Each method gives back its value if that is sound, a copy without the faulty parts, or `undefined`. */
 class Walk {
   public readonly wrong: WrongValue[] = [];
   public readonly unknown: UnknownField[] = [];
+  public hidesParts = false;
   private readonly steps: (string | number)[] = [];
   private readonly owners: StructType[] = [];
 
@@ -103,7 +107,8 @@ class Walk {
   }
 
   private refuse(value: unknown, expected: string): undefined {
-    if (!isToken(value)) this.wrong.push({ path: pathText(this.steps), value, expected });
+    if (isToken(value)) this.hidesParts = true;
+    else this.wrong.push({ path: pathText(this.steps), value, expected });
     return undefined;
   }
 

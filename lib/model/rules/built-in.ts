@@ -1,6 +1,8 @@
 /** What the built-in rules share. */
+import { Annotation, annotationOf, isShared } from '../annotations';
+import { servedAs } from '../api/schema';
 import type { Comparison } from '../comparison';
-import { isBuiltIn, isKind, isWorkload, podTemplateOf, type KubeObject, type PodSpec, type Workload } from '../object';
+import { isKind, isWorkload, podTemplateOf, type KubeObject, type PodSpec, type Workload } from '../object';
 import { rolloutsIn } from '../rollout';
 import type { Change, Fault, Rule } from '../rule';
 import { isToken } from '../values';
@@ -10,12 +12,12 @@ export type BuiltInRule = Rule<Comparison>;
 
 /** The pod spec of a built-in kind. A custom kind's is not known to have the right types. */
 export function podOf(object: KubeObject | undefined): PodSpec | undefined {
-  return object && isBuiltIn(object) && !object.apiVersion.includes('.') ? podTemplateOf(object)?.spec : undefined;
+  return object && servedAs(object) ? podTemplateOf(object)?.spec : undefined;
 }
 
 /** The object, if it is a workload. */
 export function workloadOf(object: KubeObject | undefined): Workload | undefined {
-  return object && isWorkload(object) && podOf(object) ? object : undefined;
+  return object && isWorkload(object) ? object : undefined;
 }
 
 /** The object, if it is of this built-in kind. */
@@ -45,4 +47,16 @@ export function shown(value: unknown): string {
   if (value === undefined) return 'unset';
   const text = isToken(value) ? (value as string) : JSON.stringify(value);
   return text.length > 120 ? `${text.slice(0, 119)}…` : text;
+}
+
+/** Whether the object stays in the cluster when its manifest goes. */
+export function isKept(object: KubeObject): boolean {
+  const keptByHelm = annotationOf(object, 'helm.sh/resource-policy') === 'keep';
+  return annotationOf(object, Annotation.KEEP) === 'true' || isShared(object) || keptByHelm;
+}
+
+/** Whether the change removes the object from the cluster. */
+export function isDeleted(id: string, { before, after }: Comparison): boolean {
+  const object = before.get(id);
+  return object !== undefined && !after.has(id) && !isKept(object);
 }

@@ -1,6 +1,7 @@
 /** Rules on image references. */
 import { imageFault, isMutable, parseImage } from '../image';
 import { imagesIn } from '../image-uses';
+import { rolloutsIn } from '../rollout';
 import { hasToken } from '../tokens';
 import { shown, type BuiltInRule } from './built-in';
 
@@ -20,8 +21,10 @@ export const mutableTag: BuiltInRule = {
   id: 'mutable-tag',
   severity: 'review',
   fix: 'name a version or a digest; "rollsafe pin" keeps digests in a lock file',
-  *check({ after }) {
-    for (const { place, image } of imagesIn(after)) {
+  *check({ id, before, after }, comparison) {
+    // An image that stays is pulled again only if pods are replaced.
+    const settled = rolloutsIn(comparison).has(id) ? [] : imagesIn(before).map(({ image }) => image);
+    for (const { place, image } of imagesIn(after).filter((use) => !settled.includes(use.image))) {
       const mutable = hasToken(image) ? image.endsWith(':latest') : !imageFault(image) && isMutable(parseImage(image));
       if (!mutable) continue;
       yield {

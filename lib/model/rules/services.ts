@@ -1,12 +1,12 @@
 /** Rules on Services and the pods behind them. */
-import type { Comparison, ObjectSet } from '../comparison';
+import { changeOf, type Comparison, type ObjectSet } from '../comparison';
 import { containersOf, idOf, isService, selects, type KubeObject, type Service } from '../object';
 import { rolloutsIn } from '../rollout';
 import type { Change } from '../rule';
 import { podLabelsOf, selectedBy, selectorOf, servicesSelecting } from '../traffic';
 import { holdsToken, listed } from '../values';
-import { changeOf } from '../comparison';
-import { newFaults, podOf, type BuiltInRule } from './built-in';
+
+import { isKept, newFaults, podOf, type BuiltInRule } from './built-in';
 
 export const serviceSelectsNothing: BuiltInRule = {
   id: 'service-selects-nothing',
@@ -77,7 +77,8 @@ function lostPods(id: string, comparison: Comparison): string | undefined {
   if (!before || !after || !isService(before) || !isService(after) || after.spec?.type === 'ExternalName') return;
   const dropped = before.spec?.selector && !after.spec?.selector;
   const had = dropped || isEmpty(after, comparison.after) ? selectedBy(before, comparison.before) : [];
-  if (had.length === 0) return undefined;
+  if (had.length === 0 || (!dropped && had.some((owner) => isKept(owner) && !comparison.after.has(idOf(owner)))))
+    return undefined;
   const cause = dropped ? 'it no longer has a selector' : `no pod matches ${selectorText(after)} any more`;
   return `${cause}, so it loses the pods of ${listed(had.map(idOf))} and requests to it fail`;
 }

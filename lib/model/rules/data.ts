@@ -1,0 +1,142 @@
+/** Rules on changes that destroy data. */
+import { Annotation, annotationOf } from '../annotations';
+import type { Comparison } from '../comparison';
+import { isBuiltIn, valueAt, type KubeObject, type Workload } from '../object';
+import { claimsOf } from '../pod';
+import { leavesNodes, rolloutsIn } from '../rollout';
+import type { Change } from '../rule';
+import { sizeOf } from '../size';
+import { releasesHold } from '../strategy';
+import { listed, recordsIn } from '../values';
+import { isDeleted, ofKind, podOf, workloadOf, type BuiltInRule } from './built-in';
+
+const LOSSES = new Map<string, (object: KubeObject) => string>([
+  ['Namespace', () => 'deleting a Namespace deletes everything in it, claims and Secrets included, whoever made it'],
+  [
+    'PersistentVolumeClaim',
+    () => 'deleting a claim deletes its volume and the data on it, unless the volume is retained',
+  ],
+  [
+    'PersistentVolume',
+    ({ spec }) =>
+      valueAt(spec, 'persistentVolumeReclaimPolicy')
+        ? 'deleting this volume deletes the data on it'
+        : 'deleting this volume cuts its claim off from the data, which stays on a disk that nothing tracks',
+  ],
+  [
+    'CustomResourceDefinition',
+    ({ spec }) => `deleting the definition deletes every ${String(valueAt(spec, 'names', 'kind'))} in the cluster`,
+  ],
+]);
+
+export const dataDeleted: BuiltInRule = {
+  id: 'data-deleted',
+  severity: 'blocked',
+  destructive: true,
+  fix: `keep it, or back the data up first; to leave it in the cluster, deploy it with ${Annotation.KEEP}: "true" before removing it`,
+  *check(change, comparison) {
+    const { id, before } = change;
+    if (!before || !isBuiltIn(before)) return;
+    const deleted = isDeleted(id, comparison);
+    const loss = deleted && LOSSES.get(before.kind)?.(before);
+    if (loss) yield { message: loss };
+    if (deleted && deletesClaims(before, 'whenDeleted')) {
+      yield {
+        message: 'its claims are deleted with it, since persistentVolumeClaimRetentionPolicy.whenDeleted is Delete',
+      };
+    }
+    const shrinking = deletesClaims(change.after, 'whenScaled') && shrinkingOf(change, comparison);
+    if (shrinking) {
+      yield {
+        message: `${shrinking}, and the claims of the pods that go are deleted, since persistentVolumeClaimRetentionPolicy.whenScaled is Delete`,
+        fix: 'set whenScaled to Retain, or move the data off those pods first',
+      };
+    }
+  },
+};
+
+export const dataPodsReplaced: BuiltInRule = {
+  id: 'data-pods-replaced',
+  severity: 'blocked',
+  destructive: true,
+  fix: 'move or back up the data first; or use the OnDelete strategy, and delete each pod once its data is safe',
+  *check(change, comparison) {
+    const old = workloadOf(change.before);
+    const data = [change.after, old]
+      .map((object) => object && annotationOf(object, Annotation.HOLDS_DATA))
+      .find(Boolean);
+    const cause = old && data !== undefined && stopsPods(change, old, comparison);
+    if (cause) yield { message: `${cause}, which destroys what they hold: ${data}` };
+  },
+};
+
+export const dataAtRisk: BuiltInRule = {
+  id: 'data-at-risk',
+  severity: 'review',
+  fix: 'make sure that the data is backed up, or no longer needed',
+  *check({ id, before, after }, comparison) {
+    if (!before) return;
+    if (isDeleted(id, comparison) && hasClaimTemplates(before) && !deletesClaims(before, 'whenDeleted')) {
+      yield { message: 'its claims stay behind unused, and a StatefulSet of another name starts with empty volumes' };
+    }
+    if (!after) return;
+    for (const event of ['whenDeleted', 'whenScaled']) {
+      if (!deletesClaims(after, event) || deletesClaims(before, event)) continue;
+      yield {
+        message: `persistentVolumeClaimRetentionPolicy.${event} becomes Delete, so claims will go with their pods`,
+      };
+    }
+    const [was, is] = [before, after].map((v) =>
+      valueAt(ofKind(v, 'PersistentVolume')?.spec, 'persistentVolumeReclaimPolicy'),
+    );
+    if (was === undefined && typeof is === 'string') {
+      yield {
+        message: `the reclaim policy goes from Retain to ${is}, so the data goes when the claim does, or now if it is gone`,
+      };
+    }
+    const [had, has] = [before, after].map((object) => claimsOf(podOf(object) ?? { containers: [] }));
+    const namespace = after.metadata.namespace ?? 'default';
+    const dropped = had?.filter(
+      (name) => !has?.includes(name) && !isDeleted(`PersistentVolumeClaim/${namespace}/${name}`, comparison),
+    );
+    if (dropped?.length)
+      yield { message: `it stops mounting the claim ${listed(dropped)}, so new pods start without that data` };
+  },
+};
+
+function hasClaimTemplates(object: KubeObject | undefined): boolean {
+  return recordsIn(valueAt(ofKind(object, 'StatefulSet')?.spec, 'volumeClaimTemplates')).length > 0;
+}
+
+function deletesClaims(object: KubeObject | undefined, event: string): boolean {
+  return hasClaimTemplates(object) && valueAt(object?.spec, 'persistentVolumeClaimRetentionPolicy', event) === 'Delete';
+}
+
+/** How an edit removes some of a workload's pods for good, if it does. */
+function shrinkingOf({ before, after }: Change, comparison: Comparison): string | undefined {
+  const [old, workload] = [workloadOf(before), workloadOf(after)];
+  if (!old || !workload) return undefined;
+  if (workload.kind === 'DaemonSet')
+    return leavesNodes(old, workload) ? 'it leaves nodes that no longer match' : undefined;
+  const was = sizeOf(old, comparison.before, comparison.nodes).min;
+  const is = sizeOf(workload, comparison.after, comparison.nodes).min;
+  if (was !== null && is !== null && is < was) return `it shrinks from ${was} pods to ${is}`;
+  const [from, to] = [old, workload].map(({ spec }) => Number(valueAt(spec, 'ordinals', 'start') ?? 0)) as [
+    number,
+    number,
+  ];
+  const keepsAll = to <= from && to + (is ?? Infinity) >= from + (was ?? 0);
+  return keepsAll ? undefined : `its first ordinal goes from ${from} to ${to}`;
+}
+
+function stopsPods(change: Change, old: Workload, comparison: Comparison): string | undefined {
+  if (old.spec.replicas === 0) return undefined;
+  if (isDeleted(change.id, comparison)) return 'it is deleted with its pods';
+  const rollout = rolloutsIn(comparison).get(change.id);
+  if (rollout) return `a change to ${listed(rollout.causes, 2)} replaces its pods`;
+  const workload = workloadOf(change.after);
+  const release = workload && releasesHold(old, workload);
+  if (release) return `${release}, so pods that run an older template are replaced`;
+  const shrinking = shrinkingOf(change, comparison);
+  return shrinking && `${shrinking}, so pods stop`;
+}

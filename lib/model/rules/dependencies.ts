@@ -1,0 +1,118 @@
+/** Rules on objects that need other objects. */
+import { secretSourcesOf } from '../annotations';
+import type { Comparison, ObjectSet } from '../comparison';
+import { idOf, isKind, namespaceOf, valueAt, type KubeObject, type Service } from '../object';
+import { backendsOf, referencesOf, referencesTo, type Reference } from '../references';
+import { contentOf } from '../restart';
+import type { Change } from '../rule';
+import { holdsToken, once } from '../values';
+import { isDeleted, podOf, rolled, shown, type BuiltInRule } from './built-in';
+
+export const missingDependency: BuiltInRule = {
+  id: 'missing-dependency',
+  severity: 'blocked',
+  fix: 'keep what the pods need, or stop using it in the same change',
+  *check(change, comparison) {
+    for (const use of referencesAround(change, comparison)) {
+      const { from, to, key, optional } = use;
+      if (optional || !podOf(from)) continue;
+      const object = idOf(from);
+      if (isDeleted(to, comparison) && !isStillMade(to, comparison)) {
+        yield { object, message: `its pods need ${to}, which this change deletes, so no new pod can start` };
+      } else if (
+        lacksKey(use, comparison.after) &&
+        (isNew(use, comparison) || (from === change.after && rolled(change, comparison)))
+      ) {
+        yield { object, message: `its pods need the key "${key}", which ${to} lacks, so no new pod can start` };
+      }
+    }
+  },
+};
+
+export const unknownDependency: BuiltInRule = {
+  id: 'unknown-dependency',
+  severity: 'review',
+  fix: 'correct the name, or make sure that the object exists in the cluster',
+  *check({ before, after }, comparison) {
+    if (!before || !after) return;
+    const [had, has] = [before, after].map((object) => new Set(referencesOf(object).map(({ to }) => to))) as [
+      Set<string>,
+      Set<string>,
+    ];
+    const kindOf = (id: string): string | undefined => id.split('/')[0];
+    // Much that pods need is made elsewhere. Only a use that leaves a known object for an unknown one stands out.
+    const left = [...had].filter((id) => !has.has(id) && comparison.before.has(id));
+    for (const { to, optional } of referencesOf(after)) {
+      if (optional || had.has(to) || comparison.after.has(to) || isStillMade(to, comparison)) continue;
+      const replaced = left.find((id) => kindOf(id) === kindOf(to));
+      if (replaced) yield { message: `it uses ${to} in place of ${replaced}, and nothing here defines that` };
+    }
+  },
+};
+
+export const routeLosesService: BuiltInRule = {
+  id: 'route-loses-service',
+  severity: 'review',
+  fix: 'keep the Service and its port, or change the route with it',
+  *check(change, comparison) {
+    for (const { from, to } of referencesAround(change, comparison)) {
+      if (!to.startsWith('Service/')) continue;
+      const object = idOf(from);
+      if (isDeleted(to, comparison)) yield { object, message: `it routes to ${to}, which this change deletes` };
+      const old = comparison.before.get(object);
+      const known = old ? missingPorts(old, to, comparison.before) : [];
+      for (const port of missingPorts(from, to, comparison.after).filter((each) => !known.includes(each))) {
+        yield { object, message: `it routes to port ${shown(port)} of ${to}, which has no such port` };
+      }
+    }
+  },
+};
+
+/** The uses that the changed object makes, and those that are made of it. */
+function referencesAround({ id, after }: Change, comparison: Comparison): Reference[] {
+  return [...(after ? referencesOf(after) : []), ...referencesTo(id, comparison.after)];
+}
+
+/** Whether an operator makes a Secret of this name from an object such as an ExternalSecret or a SealedSecret. */
+function isStillMade(id: string, { after }: Comparison): boolean {
+  return id.startsWith('Secret/') && secretsMadeIn(after).has(id);
+}
+
+const secretsMadeIn = once((objects: ObjectSet) => {
+  const makers = [...objects.values()].filter(({ kind }) => /.Secret$|^Certificate$/.test(kind));
+  const nameOf = ({ spec, metadata }: KubeObject): unknown =>
+    valueAt(spec, 'target', 'name') ?? valueAt(spec, 'secretName') ?? metadata.name;
+  return new Set(makers.map((maker) => `Secret/${namespaceOf(maker)}/${String(nameOf(maker))}`));
+});
+
+const keysOf = once((config: KubeObject) => new Set(Object.keys({ ...contentOf(config), ...secretSourcesOf(config) })));
+
+function lacksKey({ to, key }: Reference, objects: ObjectSet): boolean {
+  const config = objects.get(to);
+  if (!config || key === undefined || config.type === 'kubernetes.io/service-account-token') return false;
+  return !keysOf(config).has(key);
+}
+
+/** Whether the change brings the use of a missing key. An object that was always empty is one that a controller fills. */
+function isNew(use: Reference, { before, after }: Comparison): boolean {
+  const [was, is] = [before.get(use.to), after.get(use.to)];
+  if ([was, is].every((config) => !config || keysOf(config).size === 0)) return false;
+  const old = before.get(idOf(use.from));
+  const usedBefore =
+    old && referencesOf(old).some(({ to, key, optional }) => to === use.to && key === use.key && !optional);
+  return !usedBefore || !lacksKey(use, before);
+}
+
+function missingPorts(route: KubeObject, id: string, objects: ObjectSet): unknown[] {
+  const service = objects.get(id) as Service | undefined;
+  const ports = service?.spec?.ports;
+  if (!ports || holdsToken(ports)) return [];
+  const wanted = isKind(route, 'Ingress')
+    ? backendsOf(route)
+        .filter(({ name }) => name === service.metadata.name)
+        .map(({ port }) => valueAt(port, 'number') ?? valueAt(port, 'name'))
+    : [valueAt(route.spec, 'serviceRef', 'port')];
+  return wanted
+    .filter((port) => port !== undefined && port !== 'use-annotation' && !holdsToken(port))
+    .filter((port) => !ports.some((offered) => offered.port === port || offered.name === port));
+}

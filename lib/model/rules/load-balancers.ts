@@ -1,0 +1,192 @@
+/** Rules on the load balancers of Services and Ingresses. */
+import type { Comparison } from '../comparison';
+import { itemsOf, loadBalancerOf, loadBalancerOwners, type LoadBalancer } from '../load-balancer';
+import { idOf, isService, valueAt, type KubeObject } from '../object';
+import { referencesOf } from '../references';
+import { rolloutsIn } from '../rollout';
+import type { Change } from '../rule';
+import { selectedBy, servicesSelecting } from '../traffic';
+import { listed } from '../values';
+import { isDeleted, shown, type BuiltInRule } from './built-in';
+
+const SECOND_ONE = 'add a second one under a new name, move the clients to its address, and then remove this one';
+const LOST = 'its address is lost for good';
+
+export const loadBalancerDeleted: BuiltInRule = {
+  id: 'load-balancer-deleted',
+  severity: 'blocked',
+  destructive: true,
+  fix: 'keep its name, namespace and type; to move, add the new one first and remove this one once its clients have left',
+  *check(change, comparison) {
+    const cause = deletionOf(change, comparison);
+    if (cause) yield { message: `${cause}, so its load balancer is deleted and ${LOST}` };
+  },
+};
+
+export const loadBalancerProtected: BuiltInRule = {
+  id: 'load-balancer-protected',
+  severity: 'blocked',
+  fix: 'set deletion_protection.enabled=false in a deploy of its own first',
+  *check(change, comparison) {
+    if (sidesOf(change, comparison).was?.deletionProtected && deletionOf(change, comparison)) {
+      yield { message: 'its load balancer has deletion protection, so the deletion never finishes' };
+    }
+  },
+};
+
+export const loadBalancerReplaced: BuiltInRule = {
+  id: 'load-balancer-replaced',
+  severity: 'blocked',
+  destructive: true,
+  fix: SECOND_ONE,
+  *check(change, comparison) {
+    const { was, is } = sidesOf(change, comparison);
+    if (!was || !is) return;
+    const [lastIp, nextIp] = [change.before, change.after].map((object) => valueAt(object?.spec, 'loadBalancerIP'));
+    if (was.owner !== is.owner) {
+      yield {
+        message: `it moves from the load balancer of ${was.owner} to that of ${is.owner}, which has another address`,
+      };
+    } else if (was.scheme !== is.scheme && !changesController(change, was, is)) {
+      const [from, to] = [was, is].map(({ scheme }) => scheme ?? "the cluster's default");
+      yield {
+        message: `the scheme goes from ${from} to ${to}, so the load balancer is deleted before a new one is made: downtime, and a new address`,
+      };
+    } else if (lastIp !== undefined && lastIp !== nextIp) {
+      yield { message: `loadBalancerIP goes from ${shown(lastIp)} to ${shown(nextIp)}, so it gets a new address` };
+    }
+  },
+};
+
+export const loadBalancerLeaked: BuiltInRule = {
+  id: 'load-balancer-leaked',
+  severity: 'blocked',
+  destructive: true,
+  fix: SECOND_ONE,
+  *check(change, comparison) {
+    const { was, is } = sidesOf(change, comparison);
+    if (!was || !is || !changesController(change, was, is)) return;
+    yield {
+      message: `the aws-load-balancer-type annotation goes from ${shown(was.setting('type'))} to ${shown(is.setting('type'))}, so a second load balancer is made, with a new address, and the first is left running with no owner`,
+    };
+  },
+};
+
+export const loadBalancerDisrupted: BuiltInRule = {
+  id: 'load-balancer-disrupted',
+  severity: 'review',
+  fix: `make sure that no client depends on it; or ${SECOND_ONE}`,
+  *check(change, comparison) {
+    const { was, is } = sidesOf(change, comparison);
+    if (!was || !is) return;
+    for (const name of ['subnets', 'eip-allocations', 'private-ipv4-addresses']) {
+      const gone = itemsOf(was.setting(name)).filter((item) => !itemsOf(is.setting(name)).includes(item));
+      if (gone.length > 0) yield { message: `${listed(gone)} leaves its ${name}, which cuts the connections there` };
+    }
+    const isNlb = change.after && isService(change.after);
+    if (isNlb && was.setting('disable-nlb-sg') !== is.setting('disable-nlb-sg')) {
+      yield { message: 'an NLB cannot gain its first security group or lose its last one in place' };
+    }
+    const closed = isNlb ? [...was.targetGroups.keys()].filter((port) => !is.targetGroups.has(port)) : [];
+    if (closed.length > 0) yield { message: `it stops listening on ${listed(closed)}` };
+  },
+};
+
+export const targetGroupReplaced: BuiltInRule = {
+  id: 'target-group-replaced',
+  severity: 'review',
+  fix: 'add the new port or a second Service first, and remove the old one in a later deploy',
+  *check(change, comparison) {
+    for (const replacement of replacedGroups(change, comparison)) {
+      yield { message: `${replacement}, so it gets a new target group and fails until targets there are healthy` };
+    }
+  },
+};
+
+export const targetGroupWithPods: BuiltInRule = {
+  id: 'target-group-with-pods',
+  severity: 'review',
+  fix: 'deploy the change to the load balancer and the change to the pods one after the other',
+  *check(change, comparison) {
+    if (!change.after || replacedGroups(change, comparison).length === 0) return;
+    const rolling = backingOf(change.after, comparison)
+      .map(idOf)
+      .filter((id) => rolloutsIn(comparison).has(id));
+    if (rolling.length === 0) return;
+    yield {
+      message: `a target group is replaced while ${listed([...new Set(rolling)])} rolls, so new pods can wait for ever on a readiness gate of the old group`,
+    };
+  },
+};
+
+export const madePublic: BuiltInRule = {
+  id: 'made-public',
+  severity: 'review',
+  fix: 'keep the scheme internal, or limit the source ranges',
+  *check(change, comparison) {
+    const { was, is } = sidesOf(change, comparison);
+    if (!is || !change.after) return;
+    const reach = isOpen(is) ? 'anyone on the internet' : `${listed(is.sources)} over the internet`;
+    if (is.scheme !== 'internal' && (was ? was.scheme === 'internal' : wasPrivate(change, comparison))) {
+      const hedge = is.scheme === undefined ? ", unless the cluster's controller makes load balancers internal" : '';
+      yield { message: `what was internal becomes reachable by ${reach}${hedge}` };
+    } else if (was && !isOpen(was) && isOpen(is)) {
+      const anyone = is.scheme === 'internal' ? 'anyone who can reach the VPC' : reach;
+      yield { message: `it took connections from ${listed(was.sources)} only, and now takes them from ${anyone}` };
+    }
+  },
+};
+
+function sidesOf({ before, after }: Change, comparison: Comparison): { was?: LoadBalancer; is?: LoadBalancer } {
+  return { was: loadBalancerOf(before, comparison.before), is: loadBalancerOf(after, comparison.after) };
+}
+
+function deletionOf(change: Change, comparison: Comparison): string | undefined {
+  const { was, is } = sidesOf(change, comparison);
+  // The other Ingresses of a group keep their load balancer alive.
+  if (!was || is || loadBalancerOwners(comparison.after).has(was.owner)) return undefined;
+  if (!change.after) return isDeleted(change.id, comparison) ? 'it is deleted or renamed' : undefined;
+  return isService(change.after)
+    ? `its type becomes ${change.after.spec?.type ?? 'ClusterIP'}`
+    : 'it leaves the ALB class';
+}
+
+/** `external` and its older spelling `nlb-ip` name one controller, and a load balancer class overrides both. */
+function changesController({ after }: Change, was: LoadBalancer, is: LoadBalancer): boolean {
+  const [from, to] = [was, is].map((side) => side.setting('type')?.replace('nlb-ip', 'external'));
+  return from !== to && after !== undefined && isService(after) && after.spec?.loadBalancerClass === undefined;
+}
+
+function replacedGroups(change: Change, comparison: Comparison): string[] {
+  const { was, is } = sidesOf(change, comparison);
+  if (!was || !is) return [];
+  const edited = [...is.targetGroups]
+    .filter(([key, group]) => (was.targetGroups.get(key) ?? group) !== group)
+    .map(([key, group]) => `${key} goes from ${was.targetGroups.get(key)} to ${group}`);
+  const only = (a: LoadBalancer, b: LoadBalancer): string[] =>
+    [...a.targetGroups.keys()].filter((key) => !b.targetGroups.has(key));
+  const [gone, added] = [only(was, is), only(is, was)];
+  return gone.length > 0 && added.length > 0 ? [...edited, `${listed(gone)} becomes ${listed(added)}`] : edited;
+}
+
+/** The objects whose pods are behind a Service, or behind an Ingress's Services. */
+function backingOf(object: KubeObject, { after }: Comparison): KubeObject[] {
+  const services = isService(object) ? [object] : referencesOf(object).map(({ to }) => after.get(to));
+  return services.flatMap((service) => (service && isService(service) ? selectedBy(service, after) : []));
+}
+
+/** Whether what a new load balancer exposes ran before, with no public one in front of it. */
+function wasPrivate({ before, after }: Change, comparison: Comparison): boolean {
+  if (before || !after) return true;
+  const isPublic = (service: KubeObject): boolean => {
+    const loadBalancer = loadBalancerOf(service, comparison.before);
+    return loadBalancer !== undefined && loadBalancer.scheme !== 'internal';
+  };
+  return backingOf(after, comparison).some(
+    (owner) => comparison.before.has(idOf(owner)) && !servicesSelecting(owner, comparison.before).some(isPublic),
+  );
+}
+
+function isOpen({ sources }: LoadBalancer): boolean {
+  return sources.length === 0 || sources.some((range) => range.trim().endsWith('/0'));
+}

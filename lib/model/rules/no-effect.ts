@@ -1,0 +1,120 @@
+/** Rules on changes that do less than they seem to, or more. */
+import { Annotation } from '../annotations';
+import { idOf, isService, valueAt, type KubeObject } from '../object';
+import { referencesTo, type Reference } from '../references';
+import { contentOf, templateChangesIn } from '../restart';
+import { rolloutsIn } from '../rollout';
+import type { Fault } from '../rule';
+import { holdOf, releasesHold, strategyOf } from '../strategy';
+import { loadBalancerSetting } from '../traffic';
+import { addTo, listed, sameValue } from '../values';
+import { ofKind, shown, workloadOf, type BuiltInRule } from './built-in';
+
+export const configWithoutRestart: BuiltInRule = {
+  id: 'config-without-restart',
+  severity: 'review',
+  fix: `put a hash of the config in the pod template, or name it in the ${Annotation.HASH_AT_DEPLOY} annotation; if the application reloads it, waive this rule`,
+  *check({ id, before, after }, comparison) {
+    if (!before || !(ofKind(after, 'ConfigMap') ?? ofKind(after, 'Secret'))) return;
+    const [was, is] = [contentOf(before), contentOf(after)];
+    const edited = new Set(Object.keys({ ...was, ...is }).filter((key) => was[key] !== is[key]));
+    const readers = new Map<KubeObject, Reference[]>();
+    for (const use of edited.size > 0 ? referencesTo(id, comparison.after) : []) {
+      if (use.key === undefined || edited.has(use.key)) addTo(readers, use.from, use);
+    }
+    for (const [reader, uses] of readers) {
+      const object = idOf(reader);
+      const running = [comparison.before.get(object), reader].every(
+        (w) => workloadOf(w) && workloadOf(w)?.spec.replicas !== 0,
+      );
+      if (!running || templateChangesIn(comparison).has(object) || hasReloader(reader)) continue;
+      const effect = uses.every(({ refreshed }) => refreshed)
+        ? 'its files change under running pods, which use them only if they read them again'
+        : 'running pods keep the old values';
+      yield { object, message: `${id} changes and nothing restarts, so ${effect}` };
+    }
+  },
+};
+
+export const rolloutHeld: BuiltInRule = {
+  id: 'rollout-held',
+  severity: 'review',
+  fix: 'delete each pod when it may be replaced, or use RollingUpdate',
+  *check({ id }, comparison) {
+    const change = templateChangesIn(comparison).get(id);
+    if (!change || change.before.spec.replicas === 0 || change.after.spec.replicas === 0) return;
+    const edit = `${listed(change.causes, 2)} change${change.causes.length > 1 ? '' : 's'}`;
+    const hold = holdOf(change.after);
+    const { partition } = strategyOf(change.after);
+    if (hold === 'OnDelete') {
+      yield { message: `${edit}, but the strategy is OnDelete, so running pods stay as they are` };
+    } else if (hold === 'paused') {
+      yield { message: `${edit}, but it is paused, so running pods stay as they are`, fix: 'remove spec.paused' };
+    } else if (partition) {
+      const kept = rolloutsIn(comparison).has(id) ? 'the pods below that ordinal' : 'all running pods';
+      yield {
+        message: `${edit}, but the partition is ${partition}, so ${kept} stay as they are`,
+        fix: 'lower the partition',
+      };
+    }
+  },
+};
+
+export const rolloutReleased: BuiltInRule = {
+  id: 'rollout-released',
+  severity: 'review',
+  fix: 'check which pods still run an older template',
+  *check({ id, before, after }, comparison) {
+    const [old, workload] = [workloadOf(before), workloadOf(after)];
+    const release = old && workload && !rolloutsIn(comparison).has(id) && releasesHold(old, workload);
+    if (release) yield { message: `${release}, so any pod that still runs an older template is replaced now` };
+  },
+};
+
+export const noEffect: BuiltInRule = {
+  id: 'no-effect',
+  severity: 'review',
+  fix: 'undo the edit, or add an object with a new name in place of this one',
+  *check({ before, after }) {
+    if (!before || !after) return;
+    if (isService(after)) yield* ignoredByService(before, after);
+    const bareSet = ofKind(after, 'ReplicaSet') ?? ofKind(after, 'ReplicationController');
+    if (bareSet && !sameValue(valueAt(before.spec, 'template'), valueAt(after.spec, 'template'))) {
+      yield {
+        message: `the template changes, and a ${after.kind} leaves its running pods alone`,
+        fix: 'use a Deployment',
+      };
+    }
+    if (ofKind(after, 'CertificateSigningRequest') && !sameValue(before.spec, after.spec)) {
+      yield { message: 'the API ignores edits to the spec of a CertificateSigningRequest' };
+    }
+  },
+};
+
+/** Stakater's Reloader restarts the workloads that ask it to. */
+function hasReloader({ metadata }: KubeObject): boolean {
+  return Object.entries(metadata.annotations ?? {}).some(
+    ([key, value]) => /(^|\.)reloader\.stakater\.com\/(auto|reload|search)$/.test(key) && value !== 'false',
+  );
+}
+
+function* ignoredByService(before: KubeObject, after: KubeObject): Iterable<Fault> {
+  const [was, is] = [before, after].map(({ spec }) => valueAt(spec, 'type'));
+  if (valueAt(before.spec, 'clusterIP') === 'None' && valueAt(after.spec, 'clusterIP') === undefined && !is) {
+    yield { message: 'clusterIP None is removed, but the Service stays headless' };
+  }
+  if (was !== 'LoadBalancer' || is !== 'LoadBalancer') return;
+  const name = loadBalancerSetting(after, 'name');
+  if (name !== loadBalancerSetting(before, 'name')) {
+    yield { message: `the load balancer's name becomes ${shown(name)}, but one that exists keeps its name` };
+  }
+  const attributesOf = (service: KubeObject): string[] =>
+    (loadBalancerSetting(service, 'attributes')?.split(',') ?? []).map((pair) => pair.replace(/=.*/s, '').trim());
+  const dropped = attributesOf(before).filter((key) => key && !attributesOf(after).includes(key));
+  if (dropped.length > 0) {
+    yield {
+      message: `${listed(dropped)} is dropped from the load balancer's attributes, which does not reset it`,
+      fix: 'keep the attribute, with the value that it should have',
+    };
+  }
+}

@@ -1,0 +1,188 @@
+/** Rules on rollouts whose new pods have nowhere to run. */
+import type { Comparison } from '../comparison';
+import { namespaceOf, selects, valueAt, type LabelSelector, type Workload } from '../object';
+import { claimsOf, hostPortsOf } from '../pod';
+import { rolloutsIn } from '../rollout';
+import type { Change } from '../rule';
+import { nodeLabelsOf, nodesOf, sizeOf, type Range } from '../size';
+import { limitsOf } from '../strategy';
+import { recordsIn } from '../values';
+import { workloadOf, type BuiltInRule } from './built-in';
+
+const HOSTNAME = 'kubernetes.io/hostname';
+const MAKE_WAY = 'set maxUnavailable to 1 or more, so that an old pod makes way';
+
+/** Something that lets only one of a workload's pods into each node or zone. */
+interface Exclusion {
+  readonly cause: string;
+  /** The label that tells the places apart. */
+  readonly topologyKey: string;
+}
+
+/** How many places a workload needs at once, and how many there are. */
+interface Demand extends Exclusion {
+  readonly pods: number;
+  /** Whether a new pod must be available before any old one may stop. */
+  readonly spare: boolean;
+  readonly places: Range;
+}
+
+export const tooFewNodes: BuiltInRule = {
+  id: 'too-few-nodes',
+  severity: 'blocked',
+  fix: 'add nodes, run fewer pods, or make the anti-affinity a preference',
+  *check(change, comparison) {
+    for (const demand of demandsOf(change, comparison)) {
+      const { pods, spare, places } = demand;
+      if (places.max === null || pods + Number(spare) <= places.max) continue;
+      yield {
+        message: `${needs(demand)} and there are at most ${places.max}, so the rollout never finishes`,
+        fix: pods <= places.max ? MAKE_WAY : undefined,
+      };
+    }
+  },
+};
+
+export const needsSpareNode: BuiltInRule = {
+  id: 'needs-spare-node',
+  severity: 'review',
+  fix: `${MAKE_WAY}; or give the node count with --nodes`,
+  *check(change, comparison) {
+    for (const demand of demandsOf(change, comparison)) {
+      const { pods, spare, places } = demand;
+      if (!spare || pods < (places.min ?? 0) || pods >= (places.max ?? Infinity)) continue;
+      yield { message: `${needs(demand)}; with fewer it never finishes` };
+    }
+  },
+};
+
+export const matchesNoNode: BuiltInRule = {
+  id: 'matches-no-node',
+  severity: 'review',
+  fix: 'correct the node selector, or add nodes that match it',
+  *check({ after }, { nodes }) {
+    const workload = workloadOf(after);
+    if (workload && workload.spec.replicas !== 0 && nodesOf(workload, nodes).max === 0) {
+      yield { message: 'no node matches it, so none of its pods runs' };
+    }
+  },
+};
+
+export const claimHeld: BuiltInRule = {
+  id: 'claim-held',
+  severity: 'blocked',
+  fix: 'run one replica with the Recreate strategy, or use a StatefulSet with a claim for each pod',
+  *check(change, comparison) {
+    for (const [claim, overlap] of sharedClaims(change, comparison, 'ReadWriteOncePod')) {
+      yield { message: `only one pod can mount the claim ${claim}, and ${overlap}, so the rollout never finishes` };
+    }
+  },
+};
+
+export const claimOnOneNode: BuiltInRule = {
+  id: 'claim-on-one-node',
+  severity: 'review',
+  fix: claimHeld.fix,
+  *check(change, comparison) {
+    for (const [claim, overlap] of sharedClaims(change, comparison, 'ReadWriteOnce')) {
+      yield {
+        message: `only one node can mount the claim ${claim}, and ${overlap}, so the rollout stalls if a pod lands on another node`,
+      };
+    }
+  },
+};
+
+function needs({ cause, topologyKey, pods, spare }: Demand): string {
+  const place = topologyKey === HOSTNAME ? 'node' : topologyKey.endsWith('/zone') ? 'zone' : `${topologyKey} value`;
+  const order = spare ? ' and no old pod may stop first' : '';
+  return `${cause} allows one pod in each ${place}${order}, so it needs ${pods + Number(spare)} ${place}s`;
+}
+
+/** The workload and its size, if the change makes it start pods. `spare` is as in {@link Demand}. */
+function startsPods(
+  { id, before, after }: Change,
+  comparison: Comparison,
+): { workload: Workload; old?: Workload; pods: number; spare: boolean } | undefined {
+  const [old, workload] = [workloadOf(before), workloadOf(after)];
+  const pods = workload && sizeOf(workload, comparison.after, comparison.nodes).min;
+  if (!workload || !pods) return undefined;
+  const rolls = rolloutsIn(comparison).has(id);
+  if (old && !rolls && pods <= (sizeOf(old, comparison.before, comparison.nodes).min ?? Infinity)) return undefined;
+  return { workload, old, pods, spare: rolls && limitsOf(workload, pods)?.maxUnavailable === 0 };
+}
+
+function demandsOf(change: Change, comparison: Comparison): Demand[] {
+  const start = startsPods(change, comparison);
+  if (!start) return [];
+  const { workload, old = workload, pods, spare } = start;
+  const surging = spare ? exclusionsBetween(workload, old, true) : [];
+  const lasting = workload.kind === 'DaemonSet' ? [] : exclusionsBetween(workload, workload, false);
+  const demand = (exclusion: Exclusion): Demand => ({
+    ...exclusion,
+    pods,
+    spare: surging.includes(exclusion),
+    places: placesOf(workload, exclusion.topologyKey, comparison),
+  });
+  // A DaemonSet that surges onto its own host ports has a rule of its own.
+  const relevant = [...surging, ...lasting].filter(({ cause }) => workload.kind !== 'DaemonSet' || cause !== HOST_PORT);
+  return relevant
+    .filter(({ topologyKey }, at) => relevant.findIndex((e) => e.topologyKey === topologyKey) === at)
+    .map(demand);
+}
+
+const HOST_PORT = 'a host port';
+
+/** What keeps a new pod away from another. Anti-affinity binds both ways, so an old pod's counts too. */
+function exclusionsBetween(next: Workload, other: Workload, acrossRevisions: boolean): Exclusion[] {
+  const held = hostPortsOf(other.spec.template.spec);
+  const clash = hostPortsOf(next.spec.template.spec).some((a) =>
+    held.some((b) => a.port === b.port && a.protocol === b.protocol),
+  );
+  const terms = [...repelling(next, other), ...repelling(other, next)].filter(
+    ({ matchLabelKeys }) =>
+      !acrossRevisions || !/pod-template-hash|controller-revision-hash/.test(String(matchLabelKeys)),
+  );
+  return [
+    ...(clash ? [{ cause: HOST_PORT, topologyKey: HOSTNAME }] : []),
+    ...terms.map(({ topologyKey }) => ({ cause: 'required anti-affinity', topologyKey: String(topologyKey) })),
+  ];
+}
+
+/** The required anti-affinity terms of `owner` that match the pods of `other`. */
+function repelling(owner: Workload, other: Workload): Record<string, unknown>[] {
+  const { affinity } = owner.spec.template.spec;
+  return recordsIn(valueAt(affinity, 'podAntiAffinity', 'requiredDuringSchedulingIgnoredDuringExecution')).filter(
+    ({ labelSelector, namespaces }) =>
+      labelSelector !== undefined &&
+      (!Array.isArray(namespaces) || namespaces.includes(namespaceOf(other))) &&
+      selects(labelSelector as LabelSelector, other.spec.template.metadata?.labels),
+  );
+}
+
+function placesOf(workload: Workload, topologyKey: string, { nodes }: Comparison): Range {
+  const pod = workload.spec.template.spec;
+  const named = pod.nodeName ? 1 : nodeLabelsOf(pod).get(topologyKey)?.length;
+  if (named !== undefined) return { min: named, max: named };
+  const range = nodesOf(workload, nodes);
+  // A DaemonSet's new pod belongs on the very node of the old one, however many nodes there are.
+  if (workload.kind === 'DaemonSet') return { min: range.min, max: range.min };
+  return topologyKey === HOSTNAME ? range : { min: null, max: range.max };
+}
+
+/** The claims with only this access mode that several of the workload's pods mount at once, each with the reason. */
+function sharedClaims(change: Change, comparison: Comparison, mode: string): [claim: string, overlap: string][] {
+  const start = startsPods(change, comparison);
+  if (!start) return [];
+  const { workload, old = workload, pods, spare } = start;
+  const pod = workload.spec.template.spec;
+  const oneNode = workload.kind === 'DaemonSet' ? pods === 1 : placesOf(workload, HOSTNAME, comparison).max === 1;
+  if (mode === 'ReadWriteOnce' && oneNode) return [];
+  return claimsOf(pod).flatMap((name): [string, string][] => {
+    const claim = comparison.after.get(`PersistentVolumeClaim/${namespaceOf(workload)}/${name}`);
+    if (String(valueAt(claim?.spec, 'accessModes')) !== mode) return [];
+    if (pods > 1) return [[name, `${pods} pods need it`]];
+    return spare && claimsOf(old.spec.template.spec).includes(name)
+      ? [[name, 'the old pod keeps it until the new one is ready']]
+      : [];
+  });
+}
