@@ -1,0 +1,46 @@
+import { InputError, messageOf } from '../model/errors';
+import { hashOf } from '../model/hash';
+import { readManifests } from '../plan/read/manifests';
+import { outputOf } from '../rollout/kube/exec-plugin';
+import { payloadOf, placeObjects } from '../rollout/payload';
+import { parseFlags } from './command';
+import { carryOut, CHANGE_FLAGS, CHANGE_HELP, targetOf } from './release';
+
+/** The text of `--help`. */
+export const usage = `usage: rollsafe apply PATH --release NAME [FLAGS]
+
+Rolls out the objects of a manifest file, a folder, or standard input ("-"): checks them, pulls their images, waits
+for the new pods, and prunes what the last revision had. On failure it restores what was there, and says why.
+Objects that name no namespace go to that of --namespace.
+
+${CHANGE_HELP}
+  --adopt               take over objects that exist and belong to no release
+
+Exits 0 when the objects are live, 1 when the release was refused or failed, and 2 on input it cannot use.`;
+
+/** Runs `rollsafe apply`. */
+export async function run(args: string[]): Promise<number> {
+  const { values, positionals } = parseFlags('apply', args, { ...CHANGE_FLAGS, adopt: { type: 'boolean' } });
+  const [path, ...extra] = positionals;
+  if (path === undefined) throw new InputError('PATH is missing; see "rollsafe apply --help"');
+  const target = targetOf('apply', values, extra);
+  const manifests = readManifests(path, (file) => console.error(`warning: skipped ${file}, which is not a manifest`));
+  const objects = await placeObjects(
+    target.kube,
+    manifests.map(({ object }) => object),
+    values.namespace,
+  );
+  const request = { payload: hashOf(target.request.id), sourceHash: hashOf(objects), adopt: values.adopt };
+  return carryOut(target, { action: 'apply', ...request }, await payloadOf(objects, readSecret));
+}
+
+/** The AWS CLI already knows the user's credentials, and spares the command the SDK. */
+async function readSecret(secretId: string): Promise<Buffer> {
+  const region = /^arn:[^:]*:secretsmanager:([^:]+):/.exec(secretId)?.[1];
+  const args = ['secretsmanager', 'get-secret-value', `--secret-id=${secretId}`, '--output=json'];
+  const output = await outputOf('aws', region ? [...args, `--region=${region}`] : args).catch((error: unknown) => {
+    throw new Error(`the AWS CLI ${messageOf(error)}`);
+  });
+  const { SecretString, SecretBinary = '' } = JSON.parse(output) as { SecretString?: string; SecretBinary?: string };
+  return SecretString === undefined ? Buffer.from(SecretBinary, 'base64') : Buffer.from(SecretString);
+}

@@ -1,0 +1,34 @@
+import { InputError } from '../model/errors';
+import { previousRevision } from '../rollout/decide/history';
+import { succeeded } from '../rollout/state/record';
+import { parseFlags } from './command';
+import { carryOut, CHANGE_FLAGS, CHANGE_HELP, recordOf, targetOf } from './release';
+
+/** The text of `--help`. */
+export const usage = `usage: rollsafe rollback --release NAME [--to REVISION] [FLAGS]
+
+Deploys an earlier revision again, with the secret values that it had, as a new revision.
+
+${CHANGE_HELP}
+  --to REVISION         a number from "rollsafe history" (default: the one deployed before the live one)
+  --force               skip the rules, the pull and the steps, and keep the result even if it is unhealthy
+
+Exits 0 when the revision is live, 1 when it was refused or failed, and 2 on input it cannot use.`;
+
+/** Runs `rollsafe rollback`. */
+export async function run(args: string[]): Promise<number> {
+  const flags = { ...CHANGE_FLAGS, to: { type: 'string' }, force: { type: 'boolean' } } as const;
+  const { values, positionals } = parseFlags('rollback', args, flags);
+  const target = targetOf('rollback', values, positionals);
+  const record = await recordOf(target);
+  const deployed = record.revisions.filter(succeeded);
+  const revision =
+    values.to === undefined ? previousRevision(record) : deployed.find(({ number }) => String(number) === values.to);
+  if (!revision) {
+    const wanted = values.to === undefined ? 'earlier revision' : `deployed revision ${JSON.stringify(values.to)}`;
+    const known = deployed.map(({ number }) => number).join(', ') || 'none';
+    throw new InputError(`release ${values.release} has no ${wanted}; its deployed revisions are: ${known}`);
+  }
+  const { payload, sourceHash, number: returnsTo } = revision;
+  return carryOut(target, { action: 'apply', payload, sourceHash, returnsTo, forced: values.force });
+}

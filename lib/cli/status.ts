@@ -1,0 +1,67 @@
+import { idOf } from '../model/object';
+import { isStep } from '../rollout/decide/order';
+import { healthOf } from '../rollout/health';
+import { revisionOf, succeeded, type ReleaseRecord } from '../rollout/state/record';
+import { parseFlags } from './command';
+import { READ_FLAGS, READ_HELP, recordOf, table, targetOf, timeText } from './release';
+
+/** The text of `--help`. */
+export const usage = `usage: rollsafe status --release NAME [FLAGS]
+
+Shows a release's live revision, any run that is under way or was interrupted, and the health of its objects.
+
+${READ_HELP}
+
+Exits 0 when the release is deployed, healthy and at rest, 1 when it is not, and 2 on input it cannot use.`;
+
+/** Runs `rollsafe status`. */
+export async function run(args: string[]): Promise<number> {
+  const { values, positionals } = parseFlags('status', args, READ_FLAGS);
+  const target = targetOf('status', values, positionals);
+  const { kube, store } = target;
+  const { name, namespace } = store.release;
+  const record = await recordOf(target);
+  const { operation, lease, current } = record;
+  const steps = ((await store.readPayload(revisionOf(record, current)?.payload))?.objects ?? [])
+    .filter(isStep)
+    .map(idOf);
+  const objects = await healthOf(kube, `${namespace}/${name}`, Object.values(record.inventory), steps);
+
+  let state = objects.every(({ healthy }) => healthy) ? 'healthy' : 'unhealthy';
+  if (current === undefined) state = 'not deployed';
+  if (operation) state = lease && lease.until > kube.now() ? 'in progress' : 'interrupted';
+  if (values.format === 'json') {
+    const holders = record.holders.map(({ id }) => id);
+    const report = {
+      version: 1,
+      name,
+      namespace,
+      state,
+      revision: current ?? null,
+      phase: operation?.phase ?? null,
+      holders,
+      objects,
+    };
+    console.log(JSON.stringify(report, undefined, 2));
+  } else {
+    const rows = objects.map((each) => [each.object, each.healthy ? 'yes' : 'no', each.images.join(', '), each.state]);
+    console.log([`release ${name} in ${namespace}: ${state}`, ...notesOf(record, state)].join('\n'));
+    if (rows.length > 0) console.log(`\n${table([['OBJECT', 'HEALTHY', 'IMAGES', 'STATE'], ...rows])}`);
+  }
+  return state === 'healthy' ? 0 : 1;
+}
+
+function notesOf(record: ReleaseRecord, state: string): string[] {
+  const { operation, holders, current, revisions } = record;
+  const [live, last] = [revisionOf(record, current), revisions.at(-1)];
+  return [
+    live && `revision ${live.number} is live, deployed ${timeText(live.time)} by ${live.by}`,
+    ...holders.map(
+      ({ id, revision }) => `held by ${id}${revision === current ? '' : `, whose template has revision ${revision}`}`,
+    ),
+    last && !succeeded(last) && `revision ${last.number} did not go live: ${last.summary}`,
+    operation &&
+      `the run of ${operation.request.by} is at its phase "${operation.phase}", since ${timeText(operation.since)}`,
+    state === 'interrupted' && 'the next apply, rollback or delete finishes or restores it',
+  ].filter((note) => typeof note === 'string');
+}

@@ -1,0 +1,127 @@
+/** How an operation's end is written into the record. */
+import {
+  succeeded,
+  type Operation,
+  type Outcome,
+  type ReleaseRecord,
+  type Result,
+  type Revision,
+} from '../state/record';
+import { holdersAfter } from './holders';
+import { count, listed } from './words';
+
+const KEPT_REVISIONS = 10;
+const KEPT_OUTCOMES = 10;
+
+/** Makes the operation's revision the live one. From here on, nothing is restored. */
+export function commit(
+  record: ReleaseRecord,
+  operation: Operation,
+  inventory: ReleaseRecord['inventory'],
+  now: number,
+): void {
+  if (record.current === operation.revision) return;
+  const before = record.current;
+  const dropped = Object.keys(record.inventory).filter((id) => !(id in inventory));
+  addRevision(record, operation, 'deployed', summaryOf(operation, dropped.length), now);
+  record.current = operation.revision;
+  record.addresses = operation.addresses;
+  // Dropped objects stay listed until they are gone, so that a later run tries again.
+  record.inventory = { ...record.inventory, ...inventory };
+  record.holders = holdersAfter(record, operation.request, before);
+}
+
+/** Ends the record's operation. */
+export function conclude(record: ReleaseRecord, operation: Operation, now: number): Outcome {
+  const { request, failure, warnings } = operation;
+  const result = resultOf(operation);
+  if (result === 'unchanged') {
+    record.addresses = operation.addresses;
+    record.holders = holdersAfter(record, request, record.current);
+  }
+  if (failure && request.action === 'apply') addRevision(record, operation, result, failure.cause, now);
+  const message = failure ? failureMessage(record, operation, result) : successMessage(record, result);
+  record.operation = undefined;
+  trim(record);
+  return remember(record, { requestId: request.id, result, message, warnings });
+}
+
+/** Keeps an outcome, for a repeated request. */
+export function remember(record: ReleaseRecord, outcome: Outcome): Outcome {
+  record.outcomes = [...record.outcomes, outcome].slice(-KEPT_OUTCOMES);
+  return outcome;
+}
+
+/** The cause, then what became of the release, then the details. Without a result, the restore is still running. */
+export function failureMessage(record: ReleaseRecord, operation: Operation, result?: Result): string {
+  const { failure, obstacles, request } = operation;
+  const previous = record.current === undefined ? 'the state before the release' : `revision ${record.current}`;
+  let state = `the restore of ${previous} has begun, and the next run finishes it`;
+  if (result === 'refused') state = 'nothing was changed';
+  if (result === 'restored') state = `restored ${previous}`;
+  if (result === 'failed') state = `could not wholly restore ${previous}: ${obstacles.join('; ')}`;
+  if (request.action === 'delete') state = 'the release is still recorded, so it can be deleted again';
+  return [failure?.cause, state, ...(failure?.details ?? [])].join('\n');
+}
+
+/** The revision that `rollsafe rollback` returns to by default. */
+export function previousRevision({ revisions, current = 0 }: ReleaseRecord): Revision | undefined {
+  return revisions.findLast((revision) => succeeded(revision) && revision.number < current);
+}
+
+function resultOf({ failure, phase, obstacles }: Operation): Result {
+  if (phase === 'check') return failure ? 'refused' : 'unchanged';
+  if (phase === 'remove') return failure ? 'failed' : 'deleted';
+  if (!failure) return 'deployed';
+  return obstacles.length > 0 ? 'failed' : 'restored';
+}
+
+function successMessage({ current, revisions }: ReleaseRecord, result: Result): string {
+  if (result === 'deleted') return 'deleted the release';
+  if (result === 'unchanged') return `no changes; revision ${current} is live`;
+  return `deployed revision ${current}: ${revisions.at(-1)?.summary}`;
+}
+
+function summaryOf({ changes, request }: Operation, dropped: number): string {
+  const all = Object.values(changes);
+  const counts = Object.entries({ create: 'created', update: 'updated', adopt: 'adopted' })
+    .map(([action, word]) => [all.filter((change) => change.action === action).length, word] as const)
+    .concat([[dropped, 'dropped']])
+    .filter(([number]) => number > 0)
+    .map(([number, word]) => `${count(number, 'object')} ${word}`);
+  const images = [...new Set(all.flatMap((change) => change.newImages ?? []))];
+  return [
+    request.returnsTo && `rollback to ${request.returnsTo}`,
+    counts.join(', ') || 'no object changed',
+    listed(images),
+  ]
+    .filter(Boolean)
+    .join('; ');
+}
+
+function addRevision(record: ReleaseRecord, operation: Operation, result: Result, summary: string, time: number): void {
+  const { id: requestId, payload = '', by } = operation.request;
+  const sourceHash =
+    operation.request.sourceHash ?? record.revisions.find((r) => r.payload === payload)?.sourceHash ?? '';
+  const adopted = Object.keys(operation.changes).filter((id) => operation.changes[id]?.action === 'adopt');
+  record.revisions.push({
+    number: operation.revision,
+    requestId,
+    payload,
+    sourceHash,
+    by,
+    time,
+    result,
+    summary,
+    adopted,
+  });
+}
+
+/** However many deploys fail, the revisions that a rollback or a stack can ask for stay. */
+function trim(record: ReleaseRecord): void {
+  const held = record.holders.flatMap(({ revision, inherited }) => [revision, inherited]);
+  const needed = new Set([record.current, previousRevision(record)?.number, ...held]);
+  record.revisions = record.revisions.filter(
+    ({ number }, index, all) => index >= all.length - KEPT_REVISIONS || needed.has(number),
+  );
+}

@@ -1,0 +1,89 @@
+/** The order in which objects are written and deleted. */
+import { stepOf } from '../../model/annotations';
+import {
+  groupOf,
+  idOf,
+  isBuiltIn,
+  isKind,
+  isService,
+  podTemplateOf,
+  valueAt,
+  type KubeObject,
+} from '../../model/object';
+import type { Ref } from '../kube/types';
+import type { Stage } from '../state/record';
+
+const CUSTOM = 'custom kinds';
+const OTHER = 'other kinds';
+
+/** Objects of one group are written side by side. Webhooks come last, because their pods may be in the release. */
+const GROUPS = [
+  ['Namespace', 'CustomResourceDefinition'],
+  ['PriorityClass', 'RuntimeClass', 'StorageClass', 'ServiceAccount', 'Role', 'ClusterRole'],
+  ['Secret', 'ConfigMap', 'RoleBinding', 'ClusterRoleBinding', 'PersistentVolume', OTHER],
+  ['PersistentVolumeClaim'],
+  ['DaemonSet', 'Deployment', 'StatefulSet', 'ReplicaSet', 'Job', 'CronJob', 'Pod'],
+  ['Service', 'Ingress', 'HorizontalPodAutoscaler', CUSTOM],
+  ['MutatingWebhookConfiguration', 'ValidatingWebhookConfiguration', 'APIService'],
+];
+
+const PULL_SECRET_TYPES = ['kubernetes.io/dockerconfigjson', 'kubernetes.io/dockercfg'];
+
+/** The items in groups, each of which needs only earlier ones. Deletion goes the other way. */
+export function inGroups<T>(items: readonly T[], refOf: (item: T) => Ref): T[][] {
+  const rankOf = (ref: Ref): number => {
+    const rank = GROUPS.findIndex((kinds) => kinds.includes(isBuiltIn(ref) ? ref.kind : CUSTOM));
+    return rank < 0 ? GROUPS.findIndex((kinds) => kinds.includes(OTHER)) : rank;
+  };
+  return GROUPS.map((_, rank) => items.filter((item) => rankOf(refOf(item)) === rank)).filter(
+    ({ length }) => length > 0,
+  );
+}
+
+/** The phase that writes the object. Prerequisites are what dry runs and image pulls need. */
+export function stageOf(object: KubeObject, isNew: boolean): Stage {
+  const isOneOf = (...kinds: string[]): boolean => kinds.some((kind) => isKind(object, kind));
+  if (isOneOf('Namespace', 'CustomResourceDefinition', 'ServiceAccount')) return 'prepare';
+  if (isOneOf('Secret') && PULL_SECRET_TYPES.includes(String(object.type))) return 'prepare';
+  // Only a cluster admin may bind a role that does not exist yet, even in a dry run.
+  if (isNew && isOneOf('Role', 'ClusterRole', 'PriorityClass', 'RuntimeClass')) return 'prepare';
+  return isService(object) ? 'services' : 'apply';
+}
+
+/** Whether the API server can judge the object only once these new or changed prerequisites are written. */
+export function needsFirst(object: KubeObject, prerequisites: readonly KubeObject[]): boolean {
+  return prerequisites.some((first) => {
+    if (isKind(first, 'Namespace')) return first.metadata.name === object.metadata.namespace;
+    if (isKind(first, 'CustomResourceDefinition')) return defines(first, object);
+    if (first.kind.endsWith('Role')) return valueAt(object, 'roleRef', 'name') === first.metadata.name;
+    return isKind(object, 'Pod');
+  });
+}
+
+/** Whether the object is the CustomResourceDefinition of the other's kind. */
+export function defines(definition: KubeObject, object: KubeObject): boolean {
+  const { spec } = definition;
+  return (
+    isKind(definition, 'CustomResourceDefinition') &&
+    valueAt(spec, 'group') === groupOf(object) &&
+    valueAt(spec, 'names', 'kind') === object.kind
+  );
+}
+
+/** Whether the object is a Job that runs after the rollout. */
+export function isStep(object: KubeObject): boolean {
+  return isKind(object, 'Job') && podTemplateOf(object) !== undefined && stepOf(object) !== undefined;
+}
+
+/** The steps that a change calls for, in order. `restarted` are the ids of the workloads that got new pods. */
+export function stepsFor(
+  objects: readonly KubeObject[],
+  restarted: readonly string[],
+  afterRestore: boolean,
+): KubeObject[] {
+  const steps = [...new Map(objects.filter(isStep).map((job) => [idOf(job), job])).values()];
+  return steps
+    .filter((job) => !afterRestore || stepOf(job)?.afterRestore)
+    .filter((job) => stepOf(job)?.when?.some((id) => restarted.includes(id)) ?? true)
+    .sort((a, b) => (stepOf(a)?.order ?? 0) - (stepOf(b)?.order ?? 0));
+}

@@ -1,0 +1,66 @@
+/** Fills in what is known only at deploy time. */
+import { ADDRESS_PLACEHOLDER, Annotation, hashedAtDeploy, isShared } from '../../model/annotations';
+import { hashOf } from '../../model/hash';
+import { idOf, isKind, isRecord, podTemplateOf, type KubeObject, type StringMap } from '../../model/object';
+import type { Operation, Payload } from '../state/record';
+import { OWNER } from './ownership';
+
+/** The objects as they are sent to the cluster, by id. An address that is not known yet stays a placeholder. */
+export function render(
+  { objects, secrets }: Payload,
+  owner: string,
+  { addresses, outsideHashes }: Pick<Operation, 'addresses' | 'outsideHashes'>,
+): Map<string, KubeObject> {
+  const rendered = new Map<string, KubeObject>();
+  for (const source of objects.filter((object) => !isShared(object))) {
+    const text = JSON.stringify(source).replace(
+      ADDRESS_PLACEHOLDER,
+      (placeholder, namespace: string, name: string) => addresses[`${namespace}/${name}`] ?? placeholder,
+    );
+    const object = JSON.parse(text) as KubeObject;
+    object.metadata.annotations = { ...object.metadata.annotations, [OWNER]: owner };
+    if (isKind(object, 'Secret')) fillSecret(object, secrets[idOf(object)]);
+    rendered.set(idOf(object), object);
+  }
+  for (const object of rendered.values()) {
+    const template = podTemplateOf(object);
+    const hashes = hashedConfigIds(object).map((id) => outsideHashes[id] ?? configHash(rendered.get(id)));
+    if (!template || hashes.length === 0) continue;
+    const annotations = { ...template.metadata?.annotations, [Annotation.DEPLOY_HASH]: hashOf(hashes) };
+    template.metadata = { ...template.metadata, annotations };
+  }
+  return rendered;
+}
+
+/** The ids of the ConfigMaps and Secrets whose content the engine hashes into the workload's pod template. */
+export function hashedConfigIds(workload: KubeObject): string[] {
+  return hashedAtDeploy(workload).map((config) => config.trim().replace('/', `/${workload.metadata.namespace}/`));
+}
+
+/** The hash of what a ConfigMap or Secret holds. */
+export function configHash(config: KubeObject | undefined): string {
+  return hashOf([config?.data ?? {}, config?.binaryData ?? {}]);
+}
+
+/** The Services whose addresses the objects need, as `NAMESPACE/NAME`. */
+export function addressesNeeded(objects: readonly KubeObject[]): Set<string> {
+  const matches = [...JSON.stringify(objects).matchAll(ADDRESS_PLACEHOLDER)];
+  return new Set(matches.map(([, namespace, name]) => `${namespace}/${name}`));
+}
+
+/** Every value of the Secrets among the objects, as text and in base64. */
+export function secretValues(objects: Iterable<KubeObject>): string[] {
+  return [...objects]
+    .flatMap((object) => (isKind(object, 'Secret') && isRecord(object.data) ? Object.values(object.data) : []))
+    .flatMap((value) => [String(value), Buffer.from(String(value), 'base64').toString().trim()]);
+}
+
+/** The API server does not track the keys of `stringData`, so it could not remove one that is dropped. */
+function fillSecret(secret: KubeObject, fetched: StringMap = {}): void {
+  const literal = Object.entries(isRecord(secret.stringData) ? secret.stringData : {}).map(
+    ([key, value]) => [key, Buffer.from(String(value)).toString('base64')] as const,
+  );
+  const data = { ...(secret.data as StringMap | undefined), ...Object.fromEntries(literal), ...fetched };
+  delete secret.stringData;
+  if (Object.keys(data).length > 0) secret.data = data;
+}

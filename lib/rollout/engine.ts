@@ -1,0 +1,191 @@
+/** Carries out a request, step by step, under the release's lock. The command and the Lambda both call this. */
+import { setTimeout as sleep } from 'node:timers/promises';
+import { admit, holdersAfter } from './decide/holders';
+import { conclude, remember } from './decide/history';
+import { canRestore, newOperation, resume } from './decide/transitions';
+import { oneLine } from './decide/words';
+import type { Kube } from './kube/client';
+import { hasStatus, isTransient } from './kube/errors';
+import { Run } from './phases/run';
+import { Lock, LockLost } from './state/lock';
+import type { Outcome, Payload, ReleaseRecord, Request } from './state/record';
+import type { Store } from './state/store';
+import { abort, step } from './step';
+
+/** How to run a request. */
+export interface DriveOptions {
+  readonly log: (line: string) => void;
+  /** The pause between two looks at the cluster. */
+  readonly pollMs: number;
+  /**
+   * The request's objects.
+   *
+   * @default - they are stored already
+   */
+  readonly payload?: Payload;
+  /**
+   * When to return although the request is not over, on this machine's clock. The release stays reserved for it.
+   *
+   * @default - never
+   */
+  readonly pauseAt?: number;
+  /** Makes a deploy fail, and so restore. */
+  readonly signal?: AbortSignal;
+}
+
+/** How long a paused request keeps others out. A Lambda is polled every 10 s. */
+const RESERVE_MS = 60_000;
+/** How long the API server may stay away. */
+const OUTAGE_MS = 600_000;
+
+/** Gives the request's outcome, or `undefined` if it was paused or never got its turn. */
+export async function drive(
+  kube: Kube,
+  store: Store,
+  request: Request,
+  options: DriveOptions,
+): Promise<Outcome | undefined> {
+  const driver = new Driver(kube, store, request, options);
+  try {
+    return await driver.drive();
+  } finally {
+    await driver.abandon();
+  }
+}
+
+class Driver {
+  private held?: { lock: Lock; record: ReleaseRecord; kube: Kube; run?: Run };
+  private outageSince?: number;
+  private lastLine = '';
+
+  public constructor(
+    private readonly kube: Kube,
+    private readonly store: Store,
+    private readonly request: Request,
+    private readonly options: DriveOptions,
+  ) {}
+
+  public async drive(): Promise<Outcome | undefined> {
+    const { pollMs, pauseAt = Infinity, signal } = this.options;
+    for (;;) {
+      const result = await this.turn().catch((error: unknown) => this.recover(error));
+      if (typeof result === 'object') return result;
+      if (signal?.aborted && !this.held) return undefined;
+      if (Date.now() >= pauseAt) break;
+      if (result === 'waiting') await sleep(this.outageSince ? Math.max(pollMs, 1000) : pollMs);
+    }
+    await this.held?.lock.save(this.held.record);
+    await this.held?.lock.release(RESERVE_MS);
+    return undefined;
+  }
+
+  public async abandon(): Promise<void> {
+    await this.held?.lock.abandon();
+    this.held = undefined;
+  }
+
+  private async turn(): Promise<Outcome | 'moved' | 'waiting'> {
+    const held = this.held ?? (await this.acquire());
+    if (!held) return 'waiting';
+    const { lock, record } = held;
+    if (this.outageSince !== undefined) await this.endOutage(record);
+    // What the last step decided is saved before the next one acts on it.
+    await lock.save(record);
+
+    const outcome = record.outcomes.find(({ requestId }) => requestId === this.request.id);
+    if (outcome) return this.leave(held.lock, record, outcome);
+    if (!record.operation) return this.begin(record);
+
+    if (held.run?.operation !== record.operation)
+      held.run = new Run(held.kube, this.store, record, record.operation, this.options.log);
+    const reason = this.reasonToAbort(held.run);
+    const result = await (reason ? abort(held.run, { cause: reason, details: [] }) : step(held.run));
+    if (result !== 'over') return result;
+    await this.end(lock, held.run);
+    return 'moved';
+  }
+
+  private async acquire(): Promise<Driver['held']> {
+    const lock = await Lock.acquire(this.store, this.request, () => this.kube.now());
+    if (!(lock instanceof Lock)) return void this.say(`waiting for the run of ${lock.by} to end`);
+    const record = lock.read();
+    if (record.operation && lock.interrupted) {
+      const { request, phase } = record.operation;
+      this.say(`taking up the interrupted run of ${request.by}, at its phase "${phase}"`);
+      resume(record.operation, this.kube.now());
+      // The time limit of a run that is gone binds nobody.
+      Object.assign(request, { failAt: this.request.failAt, hourLimited: this.request.hourLimited });
+    }
+    this.held = { lock, record, kube: this.kube.guarded(() => lock.confirm()) };
+    return this.held;
+  }
+
+  private async begin(record: ReleaseRecord): Promise<'moved'> {
+    const { request, options } = this;
+    const admission = options.signal?.aborted
+      ? { result: 'refused' as const, message: 'interrupted\nnothing was changed' }
+      : admit(record, request);
+    if ('request' in admission) {
+      if (options.payload && request.payload) await this.store.writePayload(request.payload, options.payload);
+      record.operation = newOperation(record, admission.request, this.kube.now());
+    } else {
+      if (request.action === 'delete') record.holders = holdersAfter(record, request, undefined);
+      remember(record, { ...admission, requestId: request.id, warnings: [] });
+    }
+    return 'moved';
+  }
+
+  /** An interrupted deploy is finished if this request wants the same, and restored if not. */
+  private reasonToAbort({ operation }: Run): string | undefined {
+    if (!canRestore(operation)) return undefined;
+    if (this.options.signal?.aborted) return 'the deploy was interrupted';
+    const { id, sourceHash, by } = this.request;
+    if (operation.request.id === id || operation.request.sourceHash === sourceHash) return undefined;
+    return `the deploy was interrupted, and ${by} then asked for something else`;
+  }
+
+  private async end(lock: Lock, { record, operation }: Run): Promise<void> {
+    const before = structuredClone(record);
+    const outcome = conclude(record, operation, this.kube.now());
+    if (outcome.result === 'deleted')
+      Object.assign(record, { current: undefined, revisions: [], holders: [], addresses: {} });
+    if (outcome.requestId !== this.request.id)
+      this.say(`the interrupted run has ended: ${outcome.message.split('\n', 2).join('; ')}`);
+    await lock.save(record);
+    await this.store.collect(before, record);
+  }
+
+  private async leave(lock: Lock, record: ReleaseRecord, outcome: Outcome): Promise<Outcome> {
+    const isEmpty = record.current === undefined && !record.operation;
+    if (outcome.result === 'deleted' && isEmpty) await lock.abandon().then(() => this.store.erase());
+    else await lock.release(0);
+    return outcome;
+  }
+
+  /** A step that got through to the API server was in no outage, and its deadlines run on. */
+  private async endOutage({ operation }: ReleaseRecord): Promise<void> {
+    await this.store.readRecord();
+    if (operation) resume(operation, this.kube.now());
+    this.outageSince = undefined;
+  }
+
+  private async recover(error: unknown): Promise<'waiting'> {
+    if (error instanceof LockLost) {
+      this.say(error.message);
+      await this.abandon();
+      return 'waiting';
+    }
+    // An API server that is starting refuses everyone until it has read its roles.
+    const starting = this.outageSince !== undefined && hasStatus(error, 401, 403);
+    if (!isTransient(error) && !starting) throw error;
+    if (error.status === 0) this.outageSince ??= Date.now();
+    if (Date.now() - (this.outageSince ?? Infinity) > OUTAGE_MS) throw error;
+    this.say(`trying again: ${oneLine(error.message)}`);
+    return 'waiting';
+  }
+
+  private say(line: string): void {
+    if (line !== this.lastLine) this.options.log(line);
+    this.lastLine = line;
+  }
+}

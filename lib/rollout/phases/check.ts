@@ -1,0 +1,174 @@
+/** The phase that changes nothing: ownership, the rules, a dry run of each object, and the time that it all takes. */
+import { isShared } from '../../model/annotations';
+import { compare } from '../../model/comparison';
+import { hourFault } from '../../model/hour';
+import { blocks, judge } from '../../model/judge';
+import { idOf, isWorkload, podTemplateOf, type KubeObject, type StringMap } from '../../model/object';
+import { largestSize } from '../../model/size';
+import { isLoadBalanced } from '../../model/traffic';
+import { balancerAddress, clusterAddress, addressLost, isLoadBalancer, serviceKey } from '../decide/load-balancers';
+import { needsFirst, stageOf } from '../decide/order';
+import { suits } from '../decide/placement';
+import { addressesNeeded, configHash, hashedConfigIds } from '../decide/render';
+import { count } from '../decide/words';
+import { mapParallel } from '../kube/parallel';
+import type { Failure } from '../state/record';
+import { missingNamespaces } from './namespaces';
+import type { Run } from './run';
+import { creationOf, emptySurvey, haltOn, survey, type Survey } from './survey';
+
+/** Checks the request, and works out what it changes. */
+export async function check(run: Run): Promise<string | void> {
+  const { operation } = run;
+  const { objects } = await run.payload();
+  run.say('check', count(objects.length, 'object'));
+  operation.skipped = [];
+  operation.addresses = await knownAddresses(run, objects);
+  operation.outsideHashes = await outsideHashes(run, objects);
+  const desired = [...(await run.desired()).values()];
+
+  const found = emptySurvey();
+  const newNamespaces = await missingNamespaces(run, objects.filter(isShared));
+  const deferred = await surveyInOrder(run, desired, newNamespaces, found);
+  if (found.leaving.length > 0) return `${found.leaving.join(', ')} to be deleted`;
+
+  if (!operation.request.forced) {
+    const before = await objectsBefore(run, found);
+    haltOn([...ruleFailures(run, before, objects), ...found.failures]);
+    if (operation.request.hourLimited) haltOn(await hourFailures(run, before, objects, found));
+  }
+  if (Object.keys(found.snapshots).length > 0) await run.store.writeSnapshots(operation.request.id, found.snapshots);
+  operation.changes = found.changes;
+  operation.deferred = deferred.map(idOf);
+}
+
+/** Surveys what the API server can judge now, and gives the objects that must wait for their prerequisites. */
+async function surveyInOrder(
+  run: Run,
+  desired: KubeObject[],
+  newNamespaces: KubeObject[],
+  found: Survey,
+): Promise<KubeObject[]> {
+  const pending = (): KubeObject[] => [
+    ...newNamespaces,
+    ...desired.filter((object) => {
+      const change = found.changes[idOf(object)];
+      // Of the prerequisites that exist, only a changed definition alters what the API server accepts.
+      return change?.stage === 'prepare' && (change.action === 'create' || object.kind === 'CustomResourceDefinition');
+    }),
+  ];
+  const isNamespace = ({ kind }: KubeObject): boolean => kind === 'Namespace';
+  const isEarly = (object: KubeObject): boolean => !isNamespace(object) && stageOf(object, true) === 'prepare';
+  await survey(run, desired.filter(isNamespace), found);
+
+  const namespaces = pending();
+  const early = desired.filter(isEarly);
+  const homeless = early.filter((object) => needsFirst(object, namespaces));
+  await survey(
+    run,
+    early.filter((object) => !homeless.includes(object)),
+    found,
+  );
+  for (const object of homeless) found.changes[idOf(object)] = creationOf(object);
+
+  const prerequisites = pending();
+  const rest = desired.filter((object) => !isNamespace(object) && !isEarly(object));
+  const deferred = rest.filter((object) => needsFirst(object, prerequisites));
+  await survey(
+    run,
+    rest.filter((object) => !deferred.includes(object)),
+    found,
+  );
+  await survey(run, deferred, found, false);
+  return deferred;
+}
+
+/** The addresses that Services have now and will keep. */
+async function knownAddresses(run: Run, objects: readonly KubeObject[]): Promise<StringMap> {
+  const own = new Map(
+    objects.filter(({ kind }) => kind === 'Service').map((service) => [serviceKey(service), service]),
+  );
+  const keys = new Set([...addressesNeeded(objects), ...objects.filter(isLoadBalancer).map(serviceKey)]);
+  const addresses: StringMap = {};
+  await mapParallel([...keys], async (key) => {
+    const [namespace, name = ''] = key.split('/');
+    const live = await run.attempt(`Service/${key}`, () =>
+      run.kube.get({ apiVersion: 'v1', kind: 'Service', metadata: { name, namespace } }),
+    );
+    const desired = own.get(key);
+    if (!live && !desired) {
+      run.fail({
+        cause: `the address of Service/${key} is needed, and there is no such Service`,
+        details: ['fix: add it to the release, or deploy it first'],
+      });
+    }
+    if (!live || (desired && (isLoadBalancer(desired) !== isLoadBalancer(live) || addressLost(live, desired)))) return;
+    const address = isLoadBalancer(live) ? (balancerAddress(live) ?? run.record.addresses[key]) : clusterAddress(live);
+    if (address) addresses[key] = address;
+  });
+  return addresses;
+}
+
+async function outsideHashes(run: Run, objects: readonly KubeObject[]): Promise<StringMap> {
+  const own = new Set(objects.map(idOf));
+  const ids = [...new Set(objects.flatMap(hashedConfigIds))].filter((id) => !own.has(id));
+  const hashes = await mapParallel(ids, async (id) => {
+    const [kind = '', namespace, name = ''] = id.split('/');
+    return [
+      id,
+      configHash(await run.attempt(id, () => run.kube.get({ apiVersion: 'v1', kind, metadata: { name, namespace } }))),
+    ] as const;
+  });
+  return Object.fromEntries(hashes);
+}
+
+/** The live revision, and adopted objects as the cluster has them. */
+async function objectsBefore(run: Run, { changes, snapshots }: Survey): Promise<KubeObject[]> {
+  const adopted = Object.entries(snapshots).filter(([id]) => changes[id]?.action === 'adopt');
+  const recorded = (await run.livePayload()).objects.map((object) => [idOf(object), object] as const);
+  // An object that is gone from the cluster is created, not edited, so its immutable fields bind nothing.
+  return [...new Map([...recorded.filter(([id]) => changes[id]?.action !== 'create'), ...adopted]).values()];
+}
+
+function ruleFailures(run: Run, before: KubeObject[], after: KubeObject[]): Failure[] {
+  const findings = judge({ before, after, accept: run.operation.request.accept });
+  for (const { object, message, rule } of findings.filter(
+    (finding) => !blocks(finding) && finding.waived === undefined,
+  )) {
+    run.say(`note (${rule}) ${object}`, message);
+  }
+  return findings.filter(blocks).map(({ object, message, fix, rule, destructive }) => ({
+    cause: `${object}: ${message} (${rule})`,
+    details: [
+      `fix: ${fix}`,
+      ...(destructive ? [`or accept it: --accept ${rule}:${object} (accept on a Release)`] : []),
+    ],
+  }));
+}
+
+/** Synth has budgeted for the sizes in the code. This is for the sizes in the cluster. */
+async function hourFailures(
+  run: Run,
+  before: KubeObject[],
+  after: KubeObject[],
+  { changes }: Survey,
+): Promise<Failure[]> {
+  const rolling = after.filter(isWorkload).filter((workload) => {
+    const change = changes[idOf(workload)];
+    return change?.restarts && change.action !== 'create';
+  });
+  if (rolling.length === 0) return [];
+  const [nodes, comparison] = [await run.nodes(), compare({ before, after })];
+  const faults = await mapParallel(rolling, async (workload) => {
+    const live = await run.kube.get(workload);
+    const pod = podTemplateOf(workload)?.spec;
+    const counted =
+      workload.kind === 'DaemonSet'
+        ? pod && nodes?.filter((node) => suits(node, pod)).length
+        : (workload.spec.replicas ?? (live && isWorkload(live) ? live.spec.replicas : undefined));
+    const pods = counted ?? largestSize(workload, comparison) ?? 1;
+    const fault = hourFault(workload, { pods, loadBalanced: isLoadBalanced(workload, comparison) });
+    return fault ? [{ cause: `${idOf(workload)}: ${fault.message}`, details: [`fix: ${fault.fix}`] }] : [];
+  });
+  return faults.flat();
+}

@@ -1,0 +1,79 @@
+/** Puts back what a failed operation has changed. Nothing here stops at a failure: it is noted, and the rest goes on. */
+import { inGroups } from '../decide/order';
+import { isOwnedBy } from '../decide/ownership';
+import { listed } from '../decide/words';
+import { mapParallel } from '../kube/parallel';
+import { holds } from '../kube/types';
+import type { Change } from '../state/record';
+import { observe } from './observe';
+import { removePullPods } from './pull';
+import type { Run } from './run';
+import { removeSteps } from './steps';
+import { watchAll } from './watch';
+
+const CLEAN_SECONDS = 300;
+
+/** Writes the changed objects as they were, and stops the pods that are new. */
+export async function revert(run: Run): Promise<void> {
+  const snapshots = await run.store.readSnapshots(run.operation.request.id);
+  for (const group of inGroups(touched(run), ([, { ref }]) => ref)) {
+    await mapParallel(group, ([id, { ref, action, watch }]) =>
+      run.attempt(id, async () => {
+        const [live, snapshot] = [await run.kube.get(ref), snapshots[id]];
+        // An adopted object that is not the release's has not been written yet, or is back already.
+        if (live ? !isOwnedBy(live, run.owner) : action === 'create') return;
+        if (action === 'create') return live && watch ? run.kube.delete(live) : undefined;
+        if (!snapshot) throw new Error('the record of what it was has been deleted');
+        await run.kube.apply(snapshot);
+        run.say(id, 'put back');
+      }),
+    );
+  }
+  await removePullPods(run);
+  await removeSteps(run, 'steps', () => true);
+}
+
+/** Waits for the previous pods to be back. */
+export async function settle(run: Run): Promise<string | void> {
+  const refs = touched(run).flatMap(([, { ref, action, watch }]) => (watch && action !== 'create' ? [ref] : []));
+  await mapParallel(
+    refs.filter(({ kind }) => kind === 'StatefulSet'),
+    async (ref) => {
+      // A StatefulSet never replaces a pod that is not ready, even to go back: kubernetes/kubernetes#67250.
+      const seen = await observe(run.kube, ref, undefined);
+      if (!seen || seen.workload.status?.observedGeneration !== seen.workload.metadata.generation) return;
+      if (seen.workload.spec.updateStrategy?.type === 'OnDelete') return;
+      const stuck = seen.pods.filter(
+        (pod) => pod.metadata.labels?.['controller-revision-hash'] !== seen.revision && !holds(pod, 'Ready'),
+      );
+      for (const pod of stuck.filter(({ metadata }) => !metadata.deletionTimestamp)) await run.kube.delete(pod);
+    },
+  );
+  return watchAll(run, refs);
+}
+
+/** Deletes what the operation has created. */
+export async function clean(run: Run): Promise<string | void> {
+  await removeSteps(run, 'restore-steps', (id) => !(id in run.record.inventory));
+  const created = touched(run).filter(([, { action }]) => action === 'create');
+  for (const group of inGroups(created, ([, { ref }]) => ref).reverse()) {
+    const waits = await mapParallel(group, ([id, { ref }]) =>
+      run.attempt(id, async () => {
+        const live = await run.kube.get(ref);
+        if (!live || !isOwnedBy(live, run.owner)) return undefined;
+        if (!live.metadata.deletionTimestamp) await run.kube.delete(live);
+        run.say(id, 'removed');
+        if (!(await run.kube.get(ref))) return undefined;
+        if (run.seconds < CLEAN_SECONDS) return id;
+        run.record.inventory[id] = ref;
+        throw new Error(`it waits for ${live.metadata.finalizers?.join(', ') ?? 'its contents to go'}`);
+      }),
+    );
+    const waiting = waits.filter((id) => id !== undefined);
+    if (waiting.length > 0) return `${listed(waiting)} to be deleted`;
+  }
+}
+
+function touched(run: Run): [string, Change][] {
+  return run.changes.filter(([, { stage }]) => run.operation.reached.includes(stage));
+}

@@ -1,0 +1,123 @@
+/** Finds out, by dry runs, what writing objects would change. */
+import { randomUUID } from 'node:crypto';
+import { hashOf, stableJson } from '../../model/hash';
+import { containersOf, idOf, isKind, isWorkload, podTemplateOf, type KubeObject } from '../../model/object';
+import { differs, snapshotOf } from '../decide/fields';
+import { addressLost } from '../decide/load-balancers';
+import { isStep, stageOf } from '../decide/order';
+import { claim } from '../decide/ownership';
+import { mapParallel } from '../kube/parallel';
+import { refOf, type Live } from '../kube/types';
+import type { Change, Failure } from '../state/record';
+import type { Snapshots } from '../state/store';
+import { Halt, type Run } from './run';
+
+/** What a survey has found. */
+export interface Survey {
+  readonly changes: Record<string, Change>;
+  readonly snapshots: Snapshots;
+  readonly failures: Failure[];
+  /** Ids of objects that are still being deleted, and cannot be written yet. */
+  readonly leaving: string[];
+}
+
+const LEAVING_SECONDS = 300;
+
+/** A survey of nothing. */
+export function emptySurvey(): Survey {
+  return { changes: {}, snapshots: {}, failures: [], leaving: [] };
+}
+
+/** Adds objects to a survey. Without `dryRun` it checks only whose they are. */
+export async function survey(run: Run, objects: readonly KubeObject[], found: Survey, dryRun = true): Promise<void> {
+  await mapParallel(objects, async (object) => {
+    const id = idOf(object);
+    try {
+      const passed = await run.attempt(id, () => inspect(run, object, found, dryRun));
+      if (!passed) run.operation.skipped.push(id);
+    } catch (error) {
+      if (!(error instanceof Halt)) throw error;
+      found.failures.push(error.failure);
+    }
+  });
+}
+
+/** Fails with every fault at once, so that one run shows all there is to mend. */
+export function haltOn([first, ...rest]: readonly Failure[]): void {
+  if (!first) return;
+  const others = rest
+    .slice(0, 9)
+    .flatMap(({ cause, details }) => [`also: ${cause}`, ...details.filter((line) => !first.details.includes(line))]);
+  throw new Halt({
+    cause: first.cause,
+    details: [...first.details, ...others, ...(rest.length > 9 ? [`and ${rest.length - 9} more`] : [])],
+  });
+}
+
+/** The hash by which a change of the pod template is seen. */
+export function templateHashOf(object: KubeObject): string {
+  return hashOf(podTemplateOf(object) ?? null);
+}
+
+/** The images of an object's pods. */
+export function imagesOf(object: KubeObject | undefined): string[] {
+  const template = object && podTemplateOf(object);
+  return [...new Set(template ? containersOf(template.spec).flatMap(({ image }) => image ?? []) : [])];
+}
+
+async function inspect(run: Run, object: KubeObject, found: Survey, dryRun: boolean): Promise<boolean> {
+  const id = idOf(object);
+  const { adopt, forced } = run.operation.request;
+  const live = await run.kube.get(object);
+  if (live?.metadata.deletionTimestamp && !isStep(object)) {
+    found.leaving.push(id);
+    if (run.seconds < LEAVING_SECONDS) return true;
+    run.fail({
+      cause: `${id} is being deleted`,
+      details: [`fix: wait, or check its finalizers: ${live.metadata.finalizers?.join(', ') ?? 'none'}`],
+    });
+    found.leaving.pop();
+    return false;
+  }
+  const action = claim(id, live, run.owner, Boolean(adopt || forced));
+  if (typeof action !== 'string') {
+    run.fail(action);
+    return false;
+  }
+  if (!dryRun) return true;
+  if (isStep(object)) {
+    // A step is made anew each time, so the Job of its last run is no obstacle.
+    await run.kube.create({ ...object, metadata: { ...object.metadata, name: `step-${randomUUID()}` } }, true);
+    return true;
+  }
+  const result = await run.kube.apply(object, true);
+  if (live && action === 'update' && !differs(live, result)) return true;
+  found.changes[id] = changeOf(object, action, live, result);
+  if (live) found.snapshots[id] = snapshotOf(live, result);
+  return true;
+}
+
+/** The change that creates an object. */
+export function creationOf(object: KubeObject): Change {
+  return changeOf(object, 'create', undefined, object);
+}
+
+function changeOf(object: KubeObject, action: Change['action'], live: Live | undefined, result: KubeObject): Change {
+  const change: Change = {
+    ref: refOf(object),
+    action,
+    stage: stageOf(object, !live),
+    staleAddress: live && addressLost(live, object),
+  };
+  if (!podTemplateOf(object)) return change;
+  const hasPods = isWorkload(object) || isKind(object, 'Job');
+  const templateHash = live && templateHashOf(live);
+  return {
+    ...change,
+    templateHash,
+    watch: hasPods && stableJson(live?.spec) !== stableJson(result.spec),
+    restarts: hasPods && templateHash !== templateHashOf(result),
+    // Taken from the dry run, since an admission webhook may rewrite images.
+    newImages: imagesOf(result).filter((image) => !imagesOf(live).includes(image)),
+  };
+}

@@ -1,0 +1,106 @@
+/** The phases that write the release's objects. */
+import { GATE_INJECTION_LABEL, isShared } from '../../model/annotations';
+import { isKind, type KubeObject } from '../../model/object';
+import { takeOverFields } from '../decide/fields';
+import { inGroups } from '../decide/order';
+import { claim, FORMER_OWNER } from '../decide/ownership';
+import { ApiError, hasStatus } from '../kube/errors';
+import { mapParallel } from '../kube/parallel';
+import { holds, type Condition, type Live } from '../kube/types';
+import type { Change, Stage } from '../state/record';
+import { ensureNamespaces } from './namespaces';
+import type { Run } from './run';
+import { emptySurvey, haltOn, survey, templateHashOf } from './survey';
+
+const ESTABLISH_SECONDS = 60;
+const DONE = { create: 'created', update: 'updated', adopt: 'adopted' };
+
+/** Writes the prerequisites, and then checks the objects that needed them. */
+export async function prepare(run: Run): Promise<string | void> {
+  const { operation } = run;
+  await ensureNamespaces(run, (await run.payload()).objects.filter(isShared));
+  const written = await writeStage(run, 'prepare');
+  const desired = await run.desired();
+  const deferred = operation.deferred.flatMap((id) => desired.get(id) ?? []);
+  if (deferred.length === 0) return;
+
+  run.kube.rediscover();
+  const unready = written.find(
+    (live) =>
+      isKind(live, 'CustomResourceDefinition') &&
+      !holds(live as Live<unknown, { conditions?: Condition[] }>, 'Established'),
+  );
+  const scopes = await mapParallel(deferred, (object) => run.kube.isNamespaced(object));
+  const definesKinds = written.some((live) => isKind(live, 'CustomResourceDefinition'));
+  if ((unready || (definesKinds && scopes.includes(undefined))) && run.seconds < ESTABLISH_SECONDS)
+    return 'the new kinds to be served';
+
+  const found = emptySurvey();
+  await survey(run, deferred, found);
+  if (found.leaving.length > 0) return `${found.leaving.join(', ')} to be deleted`;
+  haltOn(found.failures);
+  if (Object.keys(found.snapshots).length > 0) {
+    const earlier = await run.store.readSnapshots(operation.request.id);
+    await run.store.writeSnapshots(operation.request.id, { ...earlier, ...found.snapshots });
+  }
+  Object.assign(operation.changes, found.changes);
+  operation.deferred = [];
+}
+
+/** Writes everything that is left. All workloads are written before any is waited for, so they roll side by side. */
+export async function apply(run: Run): Promise<void> {
+  await writeStage(run, 'apply');
+}
+
+/** Writes the objects of one stage, in order, and gives them as the cluster has stored them. */
+export async function writeStage(run: Run, stage: Stage): Promise<Live[]> {
+  const desired = await run.desired();
+  const written: (Live | undefined)[] = [];
+  const changes = run.changes.filter(([, change]) => change.stage === stage);
+  for (const group of inGroups(changes, ([, { ref }]) => ref)) {
+    const results = await mapParallel(group, async ([id, change]) => {
+      const object = desired.get(id);
+      return object && run.attempt(id, () => write(run, id, change, object));
+    });
+    written.push(...results);
+  }
+  return written.filter((live) => live !== undefined);
+}
+
+async function write(run: Run, id: string, change: Change, object: KubeObject): Promise<Live | undefined> {
+  const live = await run.kube.get(object);
+  // Another release may have made the object since the check.
+  const action = claim(id, live, run.owner, change.action === 'adopt');
+  if (typeof action !== 'string') return void run.fail(action);
+  if (live && action === 'adopt') await takeOver(run, live);
+
+  const stored = await run.kube.apply(isKind(object, 'Namespace') ? keepingGates(object, live) : object);
+  if (change.watch === false && change.templateHash !== templateHashOf(stored) && !/^(CronJob|Pod)\//.test(id)) {
+    // The dry run of an adoption cannot show the fields that the earlier manifest had and this one lacks.
+    Object.assign(change, { watch: true, restarts: true });
+  }
+  if (change.templateHash === templateHashOf(stored)) change.restarts = false;
+  run.say(id, DONE[change.action]);
+  return stored;
+}
+
+async function takeOver(run: Run, live: Live): Promise<void> {
+  const { resourceVersion, annotations } = live.metadata;
+  try {
+    await run.kube.patch(live, { metadata: { resourceVersion, managedFields: takeOverFields(live) } });
+  } catch (error) {
+    // A controller has written the object meanwhile: the step is run again.
+    throw hasStatus(error, 409) ? new ApiError(error.message, 503) : error;
+  }
+  if (annotations?.[FORMER_OWNER]) await run.kube.patch(live, { metadata: { annotations: { [FORMER_OWNER]: null } } });
+}
+
+/** Other releases may rely on the label without having written it. */
+function keepingGates(namespace: KubeObject, live: Live | undefined): KubeObject {
+  const value = live?.metadata.labels?.[GATE_INJECTION_LABEL];
+  if (value === undefined) return namespace;
+  return {
+    ...namespace,
+    metadata: { ...namespace.metadata, labels: { [GATE_INJECTION_LABEL]: value, ...namespace.metadata.labels } },
+  };
+}

@@ -1,0 +1,156 @@
+import { gunzipSync, gzipSync } from 'node:zlib';
+import { Annotation } from '../../model/annotations';
+import { InputError } from '../../model/errors';
+import { hashOf } from '../../model/hash';
+import type { KubeObject, StringMap } from '../../model/object';
+import type { Kube } from '../kube/client';
+import { hasStatus, unless } from '../kube/errors';
+import { createdAt, type Live } from '../kube/types';
+import type { Payload, ReleaseId, ReleaseRecord } from './record';
+
+const FORMAT = 1;
+const SECRET = { apiVersion: 'v1', kind: 'Secret' };
+const RELEASE_LABEL = 'rollsafe.dev/record-of';
+const MAX_BYTES = 1024 * 1024;
+/** A payload may wait this long for its turn before it counts as abandoned. */
+const ABANDONED_MS = 2 * 3600_000;
+
+/** A record, and the version against which to write it. */
+export interface Versioned {
+  readonly record: ReleaseRecord;
+  readonly version: string;
+}
+
+/** What an operation's objects were before it, by id. */
+export type Snapshots = Record<string, KubeObject>;
+
+/** A release's state, as compressed JSON in Secrets: its objects may hold secret values. */
+export class Store {
+  public constructor(
+    private readonly kube: Kube,
+    public readonly release: ReleaseId,
+  ) {
+    for (const [what, name] of Object.entries({ 'release name': release.name, namespace: release.namespace })) {
+      if (/^[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?$/.test(name)) continue;
+      throw new InputError(
+        `the ${what} ${JSON.stringify(name)} is not valid; use up to 63 lower-case letters, digits and inner "-"`,
+      );
+    }
+  }
+
+  /** The record, if the release has one. */
+  public async readRecord(): Promise<Versioned | undefined> {
+    const secret = await this.kube.get(this.secret(undefined));
+    return secret && { record: this.unpack<ReleaseRecord>(secret), version: secret.metadata.resourceVersion };
+  }
+
+  /** Writes the record and gives its new version, or `undefined` if another write came first. */
+  public async writeRecord(record: ReleaseRecord, version: string | undefined): Promise<string | undefined> {
+    const secret = this.secret(undefined, record);
+    secret.metadata.resourceVersion = version;
+    const written = version ? unless([404, 409], this.kube.replace(secret)) : unless([409], this.create(secret));
+    return (await written)?.metadata.resourceVersion;
+  }
+
+  /** Stores a payload, unless the key is taken: a repeated request must not change it. */
+  public async writePayload(key: string, payload: Payload): Promise<void> {
+    await unless([409], this.create(this.secret(key, payload)));
+  }
+
+  /** The payload of a key, unless someone has deleted it. */
+  public async readPayload(key: string | undefined): Promise<Payload | undefined> {
+    const live = key ? await this.kube.get(this.secret(key)) : undefined;
+    return live && this.unpack(live);
+  }
+
+  /** Stores what a request's objects were before it. */
+  public async writeSnapshots(requestId: string, snapshots: Snapshots): Promise<void> {
+    await this.kube.apply(this.secret(snapshotKey(requestId), snapshots));
+  }
+
+  /** What a request's objects were before it. */
+  public async readSnapshots(requestId: string): Promise<Snapshots> {
+    const live = await this.kube.get(this.secret(snapshotKey(requestId)));
+    return live ? this.unpack(live) : {};
+  }
+
+  /** Deletes the payloads and snapshots that `before` needed and `after` does not, and abandoned ones. */
+  public async collect(before: ReleaseRecord, after: ReleaseRecord): Promise<void> {
+    const [known, needed] = [this.namesUsedBy(before), this.namesUsedBy(after)];
+    for (const secret of await this.listParts()) {
+      const { name } = secret.metadata;
+      const unused = known.has(name) || this.kube.now() - createdAt(secret) > ABANDONED_MS;
+      if (unused && !needed.has(name)) await this.kube.delete(secret);
+    }
+  }
+
+  /** Deletes everything, the record first: a record without its payloads could not be deployed over. */
+  public async erase(): Promise<void> {
+    const parts = await this.listParts();
+    const record = await this.kube.get(this.secret(undefined));
+    for (const secret of record ? [record, ...parts] : parts) await this.kube.delete(secret);
+  }
+
+  private async listParts(): Promise<Live[]> {
+    const labelSelector = `${RELEASE_LABEL}=${this.release.name}`;
+    const secrets = await this.kube.list(SECRET, this.release.namespace, { labelSelector }, false);
+    return secrets.filter(({ metadata }) => metadata.name.startsWith(`${this.nameOf(undefined)}.`));
+  }
+
+  private namesUsedBy({ revisions, operation }: ReleaseRecord): Set<string> {
+    const keys = revisions.flatMap(({ result, payload, adopted, requestId }) =>
+      result === 'deployed' ? [payload, ...(adopted.length > 0 ? [snapshotKey(requestId)] : [])] : [],
+    );
+    if (operation) keys.push(operation.request.payload ?? '', snapshotKey(operation.request.id));
+    return new Set(keys.map((key) => this.nameOf(key)));
+  }
+
+  private async create(secret: KubeObject): Promise<Live> {
+    try {
+      return await this.kube.create(secret);
+    } catch (error) {
+      if (!hasStatus(error, 404)) throw error;
+      const metadata = { name: this.release.namespace, annotations: { [Annotation.SHARED]: 'true' } };
+      await unless([409], this.kube.create({ apiVersion: 'v1', kind: 'Namespace', metadata }));
+      return this.kube.create(secret);
+    }
+  }
+
+  private nameOf(key: string | undefined): string {
+    return `rollsafe.${this.release.name}${key === undefined ? '' : `.${key}`}`;
+  }
+
+  private secret(key: string | undefined, content?: unknown): KubeObject {
+    const { name, namespace } = this.release;
+    const metadata = { name: this.nameOf(key), namespace, labels: { [RELEASE_LABEL]: name } };
+    const data = content === undefined ? undefined : { state: this.pack(content) };
+    return { ...SECRET, metadata, type: 'rollsafe.dev/release', data };
+  }
+
+  private pack(content: unknown): string {
+    const packed = gzipSync(JSON.stringify({ format: FORMAT, content }));
+    if (packed.length <= MAX_BYTES) return packed.toString('base64');
+    throw new InputError(
+      `release ${this.release.name} is ${packed.length} bytes when compressed, and the cluster stores ${MAX_BYTES} at most; split it into several releases`,
+    );
+  }
+
+  private unpack<T>(secret: Live): T {
+    const place = `the Secret ${this.release.namespace}/${secret.metadata.name}`;
+    let stored: { format?: unknown; content: T };
+    try {
+      const packed = Buffer.from((secret.data as StringMap).state ?? '', 'base64');
+      stored = JSON.parse(gunzipSync(packed).toString()) as typeof stored;
+    } catch {
+      throw new InputError(`${place} is not a record of rollsafe's; restore it from a backup, or delete it`);
+    }
+    if (stored.format === FORMAT) return stored.content;
+    throw new InputError(
+      `${place} has format ${JSON.stringify(stored.format)}, and this rollsafe reads format ${FORMAT}; upgrade rollsafe`,
+    );
+  }
+}
+
+function snapshotKey(requestId: string): string {
+  return `${hashOf(requestId)}-before`;
+}
