@@ -1,5 +1,5 @@
 import { existsSync, writeFileSync } from 'node:fs';
-import { resolve } from 'node:path';
+import { join, resolve } from 'node:path';
 import { InputError, messageOf } from '../model/errors';
 import { imageFault, parseImage } from '../model/image';
 import { IMAGE_LOCK_FILE, pinImages, type ImageLock } from '../model/image-lock';
@@ -9,7 +9,11 @@ import { changeLines, skippedLines, unusedLines } from '../pin/report';
 import { registryResolver } from '../pin/resolver';
 import { updateLock, type Update } from '../pin/update';
 import { usesIn, type ImageUse } from '../pin/uses';
-import { loadInput, snapshotOf, type Input } from '../plan/read/input';
+import { isAssembly } from '../plan/read/assembly';
+import { snapshotOf, type Input } from '../plan/read/input';
+import { loadPath } from '../plan/read/sides';
+import { isApp } from '../plan/read/synth';
+import { isFolder } from '../plan/read/text';
 import { count } from '../plan/words';
 import { parseFlags } from './command';
 
@@ -21,9 +25,10 @@ PATH is a CDK app's folder (default: this one), a cloud assembly, a template, ma
   --check            write nothing, and exit 1 if the lock file would change
   --no-refresh       look up only the tags that are not locked yet
   --prune            remove the entries that the PATHs do not use
-  --lock FILE        the lock file (default: ${IMAGE_LOCK_FILE})
+  --lock FILE        the lock file (default: ${IMAGE_LOCK_FILE} beside the app's cdk.json, or else here)
   --out FILE         also write the manifests, with their digests, to FILE
   --plain-http HOST  reach this registry without TLS (repeatable)
+  -c KEY=VALUE       CDK context for the app (repeatable)
 
 Exits 0 when pinned, 1 when --check finds a change or an image lacks its nodes' architecture, and 2 on an error.`;
 
@@ -31,9 +36,10 @@ const FLAGS = {
   check: { type: 'boolean', default: false },
   'no-refresh': { type: 'boolean', default: false },
   prune: { type: 'boolean', default: false },
-  lock: { type: 'string', default: IMAGE_LOCK_FILE },
+  lock: { type: 'string' },
   out: { type: 'string' },
   'plain-http': { type: 'string', multiple: true },
+  'cdk-context': { type: 'string', short: 'c', multiple: true },
 } as const;
 
 export async function run(args: string[]): Promise<number> {
@@ -43,8 +49,8 @@ export async function run(args: string[]): Promise<number> {
   if (flags.prune && paths.length === 0) {
     throw new InputError('--prune with no PATH would remove every other entry; give the paths that use the lock file');
   }
-  const file = new LockFile(flags.lock);
-  const inputs = paths.map(loadInput);
+  const file = new LockFile(flags.lock ?? defaultLock(paths));
+  const inputs = await loadAll(paths, flags['cdk-context'] ?? []);
   if (flags.out !== undefined) checkOut(flags.out, inputs);
 
   const objects = inputs.flatMap((input) => snapshotOf(input).objects.map(({ object }) => object));
@@ -76,6 +82,28 @@ function namedUse(text: string): ImageUse {
   const image = parseImage(text);
   if (image.digest) throw new InputError(`${text} has a digest, so it needs no pin; name the tag alone to lock that`);
   return { image, platforms: [] };
+}
+
+/** The file that synth reads, where the paths are an app or its assembly. */
+function defaultLock(paths: string[]): string {
+  const folders = paths.map((path) => (isFolder(path) && isAssembly(path) ? join(path, '..') : join(path, '.')));
+  const [app = '.', other] = new Set(folders.filter(isApp));
+  if (other) throw new InputError(`${app} and ${other} are two apps, each with its own lock file; pin one at a time`);
+  return join(app, IMAGE_LOCK_FILE);
+}
+
+async function loadAll(paths: string[], settings: string[]): Promise<Input[]> {
+  // A policy that requires digests would stop the synth at the very tags that are to be pinned.
+  const context: Record<string, string> = { 'rollsafe:pinning': 'true' };
+  for (const setting of settings) {
+    const [, key, value = ''] = /^([^=]+)=(.*)$/s.exec(setting) ?? [];
+    if (!key) throw new InputError(`-c ${JSON.stringify(setting)} is malformed; write it like -c stage=prod`);
+    context[key] = value;
+  }
+  const inputs: Input[] = [];
+  for (const path of paths) inputs.push(await loadPath(path, context));
+  for (const note of inputs.flatMap(({ notes = [] }) => notes)) console.error(`rollsafe: ${note}`);
+  return inputs;
 }
 
 function checkOut(out: string, inputs: Input[]): void {
