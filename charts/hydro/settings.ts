@@ -10,6 +10,7 @@ export interface Settings extends HydroProps {
 
 const REQUIRED_ROLES = ['general', 'routing', 'memory', 'scheduler', 'function'] as const;
 const OPTIONAL_ROLES = ['ebs', 'gpu', 'benchmark'] as const;
+const MIN_READY_SECONDS = 10;
 
 /** Fills in defaults, and refuses what Hydro cannot run with. */
 export function settingsFrom(chart: IConstruct, props: HydroProps): Settings {
@@ -70,6 +71,13 @@ function* replicationFaults(tier: string, copies: number, least: number, role?: 
 function* pinFaults({ functions, nodeRoles }: Settings): Iterable<string> {
   const nodes: number = functions?.nodesPerFunction ?? 1;
   if (nodes !== 1 && nodes !== 2) yield `functions.nodesPerFunction is ${nodes}; use 1 or 2`;
+  const minReady = functions?.minReady?.toSeconds({ integral: false }) ?? MIN_READY_SECONDS;
+  if (minReady < MIN_READY_SECONDS) {
+    yield (
+      `functions.minReady is ${minReady} s, too short for the keeper to find a new pod before the next one ` +
+      `leaves; use ${MIN_READY_SECONDS} s or more`
+    );
+  }
   if (nodes > (nodeRoles.function.maxSize ?? nodes)) {
     yield (
       `functions.nodesPerFunction is ${nodes}, but nodeRoles.function has maxSize ${nodeRoles.function.maxSize}; ` +

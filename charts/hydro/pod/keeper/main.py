@@ -74,7 +74,7 @@ class Keeper:
             'age': age,
             'restored': self._last.restored,
             'unpinned': [function.name for function in placement.unpinned()],
-            'handedOver': bool(leaving and age < STALE_SECONDS and placement.can_spare(leaving)),
+            'handedOver': bool(leaving and age < STALE_SECONDS and placement.can_spare(leaving, pins.ready_executors())),
         }
 
     def _leaving(self) -> Set[str]:

@@ -47,7 +47,8 @@ class Placement(NamedTuple):
         return {(name, each) for name, holders in self.pins.items() if name not in wanted
                 for each in holders if each in self.executors}
 
-    def can_spare(self, node: str) -> bool:
-        """Whether each function on a leaving node is also held elsewhere, or has no other node to go to."""
+    def can_spare(self, node: str, ready: Dict[Executor, bool]) -> bool:
+        """Whether each function on a leaving node is also held elsewhere, or has no other Ready node to go to."""
+        elsewhere = {gpu for each, gpu in ready.items() if each.ip != node}
         held = {name for name, holders in self.pins.items() if any(each.ip == node for each in holders)}
-        return not any(each.name in held and each.gpu in self.executors.values() for each in self.unpinned())
+        return not any(each.name in held and each.gpu in elsewhere for each in self.unpinned())
