@@ -8,7 +8,7 @@ import { BENCHMARK_THREADS, EXECUTORS_PER_NODE, Port, portRange, SCHEDULER_PORT_
 
 const SOCKET_FOLDER = '/requests';
 const EXECUTOR_DRAIN = Drain.inApplication(
-  Duration.seconds(60),
+  Duration.seconds(95),
   'executors have their functions pinned on another node, leave the scheduler and finish their calls',
 );
 

@@ -9,7 +9,7 @@ from keeper.scheduler import Scheduler
 from roles import ports, sockets, wire
 from roles.pins import Executor
 
-REPLY_SECONDS = 5
+REPLY_SECONDS = 10
 RESTART_SECONDS = 30
 
 

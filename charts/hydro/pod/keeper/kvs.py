@@ -8,7 +8,7 @@ from roles import ports, sockets, wire
 GET, PUT = 1, 2
 LAST_WRITER_WINS = 1
 NO_ERROR, NO_SUCH_KEY = 0, 1
-TIMEOUT_SECONDS = 5
+TIMEOUT_SECONDS = 10
 
 
 class Unavailable(Exception):
@@ -58,7 +58,7 @@ class Kvs:
 
     def _exchange(self, address: str, request: bytes, token: str) -> wire.Message:
         deadline = time.monotonic() + TIMEOUT_SECONDS
-        sent = sockets.push(address, request)
+        sent = sockets.push(address, request, seconds=TIMEOUT_SECONDS)
         while sent:
             data = sockets.receive(self._replies, deadline - time.monotonic())
             if data is None:

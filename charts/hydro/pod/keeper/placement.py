@@ -48,7 +48,7 @@ class Placement(NamedTuple):
                 for each in holders if each in self.executors}
 
     def can_spare(self, node: str, ready: Dict[Executor, bool]) -> bool:
-        """Whether each function on a leaving node is also held elsewhere, or has no other Ready node to go to."""
-        elsewhere = {gpu for each, gpu in ready.items() if each.ip != node}
+        """Whether each function on a leaving node is also held elsewhere, or has no free executor to go to."""
+        elsewhere = self._replace(executors=ready).without({node})
         held = {name for name, holders in self.pins.items() if any(each.ip == node for each in holders)}
-        return not any(each.name in held and each.gpu in elsewhere for each in self.unpinned())
+        return not any(each.name in held and elsewhere.candidates(each) for each in self.unpinned())

@@ -7,7 +7,7 @@ from typing import ContextManager, Iterator
 from base import anna, net
 from base.process import Program, begin, repository, setting
 
-OUTLIVE_SECONDS = 55
+OUTLIVE_SECONDS = 90
 
 
 @contextlib.contextmanager

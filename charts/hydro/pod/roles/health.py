@@ -5,7 +5,7 @@ Hydro's own ports stay open while its main loop is stuck, and an exec probe woul
 import contextlib
 import socket
 import time
-from typing import NoReturn, Optional
+from typing import Callable, NoReturn, Optional
 
 from base.process import setting
 from roles import sockets
@@ -36,13 +36,19 @@ class HealthPort:
                 self._socket.accept()[0].close()
 
 
+def follow(check: Callable[[], bool], patience_seconds: float, pause_seconds: float) -> NoReturn:
+    """Keeps the health port open from when a check first passes until it has failed for so long."""
+    health = HealthPort()
+    passed = float('-inf')
+    while True:
+        if check():
+            passed = time.monotonic()
+        healthy = time.monotonic() - passed < patience_seconds
+        health.report(healthy)
+        time.sleep(pause_seconds if healthy else 0.5)
+
+
 def follow_replies(port: int, patience_seconds: float) -> NoReturn:
     """Keeps the health port open while the program in this pod answers requests on `port`."""
-    health = HealthPort()
-    answered = float('-inf')
-    while True:
-        if sockets.request(sockets.tcp(setting('POD_IP'), port)) is not None:
-            answered = time.monotonic()
-        healthy = time.monotonic() - answered < patience_seconds
-        health.report(healthy)
-        time.sleep(min(5 if healthy else 0.5, patience_seconds / 2))
+    address = sockets.tcp(setting('POD_IP'), port)
+    follow(lambda: sockets.request(address, seconds=5) is not None, patience_seconds, pause_seconds=5)

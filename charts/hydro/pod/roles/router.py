@@ -1,11 +1,12 @@
 """The command of a routing container: it is healthy once its ring is full, as an empty ring loses writes."""
 import os
-import time
 
 from base import anna
 from base.process import begin, in_background, setting
-from roles.health import HealthPort
+from roles import health
 from roles.ring import Ring, Tier
+
+PATIENCE_SECONDS = 15
 
 
 def keep_ring() -> None:
@@ -13,11 +14,7 @@ def keep_ring() -> None:
         Tier(name, setting(f'{name}_PODS'), int(setting(f'{name}_REPLICATION')))
         for name in ('MEMORY', 'DISK') if f'{name}_PODS' in os.environ
     ]
-    ring = Ring(setting('POD_IP'), tiers)
-    health = HealthPort()
-    while True:
-        health.report(ring.mend())
-        time.sleep(1)
+    health.follow(Ring(setting('POD_IP'), tiers).mend, PATIENCE_SECONDS, pause_seconds=1)
 
 
 def main() -> None:

@@ -7,7 +7,7 @@ import zmq
 def _connect(kind: int, address: str, seconds: float) -> zmq.Socket:
     socket = zmq.Context.instance().socket(kind)
     socket.sndtimeo = int(seconds * 1000)
-    socket.linger = 1000
+    socket.linger = 5000
     # Nothing is queued for a peer that is away, where it would reach that peer's replacement much later.
     socket.immediate = True
     socket.reconnect_ivl = 10
@@ -28,7 +28,7 @@ def listen(host: str, port: int, kind: int = zmq.PULL) -> zmq.Socket:
     return socket
 
 
-def push(address: str, *messages: bytes, seconds: float = 2) -> bool:
+def push(address: str, *messages: bytes, seconds: float = 5) -> bool:
     """Sends messages in order. Says whether the peer was there."""
     with _connect(zmq.PUSH, address, seconds) as socket:
         try:
