@@ -69,12 +69,13 @@ class Keeper:
         if not self._last:
             return {}
         age = time.monotonic() - self._last.began
+        fresh = age < STALE_SECONDS
         placement = self._last.placement.without(self._leaving())
         return {
             'age': age,
             'restored': self._last.restored,
             'unpinned': [function.name for function in placement.unpinned()],
-            'handedOver': bool(leaving and age < STALE_SECONDS and placement.can_spare(leaving, pins.ready_executors())),
+            'handedOver': bool(leaving and fresh and placement.can_spare(leaving, pins.ready_executors())),
         }
 
     def _leaving(self) -> Set[str]:
