@@ -35,6 +35,7 @@ class Case(unittest.TestCase):
         context = zmq.Context()
         self.addCleanup(context.destroy, 0)
         socket = context.socket(kind)
+        self.addCleanup(socket.close, 0)
         socket.bind(sockets.tcp(host, port))
         return socket
 
