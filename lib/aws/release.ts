@@ -7,13 +7,14 @@ import { SynthError } from '../k8s/errors';
 import { checkName } from '../k8s/private/names';
 import { describe, renderChart, type RenderedChart } from '../k8s/private/render';
 import { namespaceOfConstruct } from '../k8s/private/tree';
-import { isShared, secretSourcesOf } from '../model/annotations';
-import { idOf, isService, namespaceOf, type KubeObject, type Service } from '../model/object';
+import { secretSourcesOf } from '../model/annotations';
+import { isService, namespaceOf, type KubeObject, type Service } from '../model/object';
 import { addressAttribute, encodeRelease, RELEASE_RESOURCE_TYPE, type ReleaseSettings } from '../model/release-format';
 import type { IRoleCluster } from './cluster-base';
+import { claimInCluster } from './private/claims';
 import { PodIdentity } from './private/pod-identity';
 import { ReleaseProvider } from './private/provider';
-import { checkConfined, checkHour, checkNoSecrets, claim, resolveKnownTokens } from './private/release-checks';
+import { checkConfined, checkHour, checkNoSecrets, resolveKnownTokens } from './private/release-checks';
 import { checkReleaseSize, guardTemplateSize } from './private/size-limits';
 import type { ITeamNamespace } from './team-namespace';
 
@@ -146,10 +147,8 @@ export class Release extends Construct {
     checkReleaseSize(this, rendered.objects, this.encodedObjects);
     guardTemplateSize(this.stack);
 
-    claim(this.stack, cluster.clusterName, `the release ${settings.namespace}/${this.name}`, this.node.path);
+    claimInCluster(this, settings, rendered);
     for (const object of rendered.objects) {
-      const owner = `${rendered.pathOf(object)} in ${this.node.path}`;
-      if (!isShared(object)) claim(this.stack, cluster.clusterName, idOf(object), owner);
       for (const { secretId } of Object.values(secretSourcesOf(object) ?? {})) this.provider.grantReadSecret(secretId);
       if (isService(object) && object.spec?.type === 'LoadBalancer') this.addAddressOutput(object);
     }

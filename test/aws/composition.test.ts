@@ -6,8 +6,8 @@ import * as eksV1 from 'aws-cdk-lib/aws-eks';
 import * as eks from 'aws-cdk-lib/aws-eks-v2';
 import { Bucket } from 'aws-cdk-lib/aws-s3';
 import * as kplus from 'cdk8s-plus-27';
-import { Release, RoleCluster, SecretsManagerSecret, TeamNamespace } from '../../lib';
-import { resourcesOf, stackWithCluster, typesBefore, webChart } from '../support/constructs';
+import { Release, RoleCluster, RollingDaemonSet, SecretsManagerSecret, TeamNamespace } from '../../lib';
+import { newChart, resourcesOf, server, stackWithCluster, typesBefore, webChart } from '../support/constructs';
 
 const RELEASE = 'Custom::RollsafeRelease';
 const ADDRESS = {
@@ -113,6 +113,22 @@ describe('two releases on one cluster', () => {
   test('may not share an object', () => {
     expect(twoStacks('api')).toThrow(
       /in Second\/Release: Deployment\/default\/web is also declared by chart\/web in Stack\/Release/,
+    );
+  });
+
+  test('may not want one host port on a role', () => {
+    const { app, stack, cluster } = stackWithCluster();
+    for (const name of ['agent', 'proxy']) {
+      const chart = newChart();
+      new RollingDaemonSet(chart, name, {
+        nodeRole: cluster.role('function'),
+        hostNetwork: true,
+        containers: [server()],
+      });
+      new Release(stack, name, { name, cluster, chart });
+    }
+    expect(() => app.synth()).toThrow(
+      /Stack\/proxy: host port 8080\/TCP on the role function is also declared by Stack\/agent/,
     );
   });
 

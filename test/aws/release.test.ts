@@ -77,6 +77,14 @@ test("renaming the construct keeps the provider, the outputs and the pods' ident
   expect(after).toContain('WebFrontDoorAddress');
 });
 
+test('a release can stand in a nested stack of a stage', () => {
+  const app = new cdk.App();
+  const { stack, cluster } = stackWithCluster(new cdk.Stage(app, 'Production'));
+  const nested = new cdk.NestedStack(stack, 'Nested');
+  new Release(nested, 'Release', { name: 'web', cluster, chart: webChart().chart });
+  expect(releasedObjects(nested)).toHaveLength(2);
+});
+
 test('warnings become CDK annotations', () => {
   const { stack } = releaseOf(webChart({ image: 'team/app' }).chart);
   Annotations.fromStack(stack).hasWarning('/Stack/Release', Match.stringLikeRegexp('chart/web: .*mutable-tag'));

@@ -41,7 +41,7 @@ export function warningsOf(chart: cdk8s.Chart) {
 }
 
 /** A stack with a cluster that is described, not made, which synthesizes quickly. */
-export function stackWithCluster(app = new cdk.App(), id = 'Stack') {
+export function stackWithCluster(app: cdk.Stage = new cdk.App(), id = 'Stack') {
   const stack = new cdk.Stack(app, id);
   const cluster = RoleCluster.fromAttributes(stack, 'Cluster', {
     clusterName: 'main',

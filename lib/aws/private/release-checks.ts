@@ -1,6 +1,5 @@
 /** What a chart must not hold once it is inside a CloudFormation template. */
-import { Stage, Token, type Stack } from 'aws-cdk-lib';
-import type { IConstruct } from 'constructs';
+import { Token, type Stack } from 'aws-cdk-lib';
 import { SynthError } from '../../k8s/errors';
 import type { RenderedChart } from '../../k8s/private/render';
 import { isShared } from '../../model/annotations';
@@ -11,9 +10,6 @@ import { hasToken } from '../../model/tokens';
 import { isLoadBalanced } from '../../model/traffic';
 
 const USE_SECRETS_MANAGER = 'keep the value in Secrets Manager, and use a SecretsManagerSecret';
-
-/** For each stage, the construct that has claimed each release name and object of each cluster. */
-const claims = new WeakMap<IConstruct, Map<string, string>>();
 
 /** Replaces tokens whose value synth knows, such as lazy strings, so that the rules see that value. */
 export function resolveKnownTokens(stack: Stack, object: KubeObject): KubeObject {
@@ -69,17 +65,6 @@ export function checkHour({ objects, pathOf }: RenderedChart): void {
     const fault = pods !== null && hourFault(workload, { pods, loadBalanced: isLoadBalanced(workload, { after }) });
     if (fault) throw new SynthError(pathOf(workload), `${fault.message}; ${fault.fix}`);
   }
-}
-
-/** Refuses a second owner, in this stage, of something in a cluster. */
-export function claim(stack: Stack, clusterName: string, what: string, owner: string): void {
-  const stage = Stage.of(stack) ?? stack;
-  const owners = claims.get(stage) ?? new Map<string, string>();
-  claims.set(stage, owners);
-  const key = `${stack.environment}/${clusterName}/${what}`;
-  const other = owners.get(key) ?? owner;
-  if (other !== owner) throw new SynthError(owner, `${what} is also declared by ${other}; keep one, or rename one`);
-  owners.set(key, owner);
 }
 
 function* stringsIn(value: unknown, field: string): Generator<[string, string]> {

@@ -3,6 +3,7 @@ import { ApiObject } from 'cdk8s';
 import type { IConstruct } from 'constructs';
 import { waiversOf } from '../../model/annotations';
 import { configReadBy, podTemplateOf, selects, type KubeObject, type PodSpec, type Service } from '../../model/object';
+import { probedPort, probesOf } from '../../model/pod';
 import type { Finding, Severity } from '../../model/rule';
 import { findReferenced } from './config-hash';
 import { apiObjectsIn, idOfConstruct, namespaceOfConstruct, topChartOf } from './tree';
@@ -47,11 +48,11 @@ function undeclaredProbePorts(pod: PodSpec): Remark[] {
   // Containers share the pod's network, so one may probe a port that another declares.
   const declared = pod.containers.flatMap(({ ports = [] }) => ports.map((port) => port.containerPort));
   return pod.containers.flatMap((container) =>
-    (['startupProbe', 'readinessProbe', 'livenessProbe'] as const).flatMap((name) => {
-      const action = container[name]?.httpGet ?? container[name]?.tcpSocket;
-      if (typeof action?.port !== 'number' || declared.includes(action.port)) return [];
+    probesOf(container).flatMap(([name, probe]) => {
+      const port = probedPort(probe);
+      if (typeof port !== 'number' || declared.includes(port)) return [];
       return {
-        message: `the ${name} of container ${container.name} uses port ${action.port}, which no container declares`,
+        message: `the ${name} of container ${container.name} uses port ${port}, which no container declares`,
         fix: declared.length > 0 ? `declare that port, or probe one of [${declared.join(', ')}]` : 'declare the port',
       };
     }),
