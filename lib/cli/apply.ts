@@ -2,7 +2,7 @@ import { InputError, messageOf } from '../model/errors';
 import { hashOf } from '../model/hash';
 import { readManifests } from '../plan/read/manifests';
 import { outputOf } from '../rollout/kube/exec-plugin';
-import { payloadOf, placeObjects } from '../rollout/payload';
+import { payloadOf, placeObjects, regionOfSecret } from '../rollout/payload';
 import { parseFlags } from './command';
 import { carryOut, CHANGE_FLAGS, CHANGE_HELP, targetOf } from './release';
 
@@ -36,7 +36,7 @@ export async function run(args: string[]): Promise<number> {
 
 /** The AWS CLI already knows the user's credentials, and spares the command the SDK. */
 async function readSecret(secretId: string): Promise<Buffer> {
-  const region = /^arn:[^:]*:secretsmanager:([^:]+):/.exec(secretId)?.[1];
+  const region = regionOfSecret(secretId);
   const args = ['secretsmanager', 'get-secret-value', `--secret-id=${secretId}`, '--output=json'];
   const output = await outputOf('aws', region ? [...args, `--region=${region}`] : args).catch((error: unknown) => {
     throw new Error(`the AWS CLI ${messageOf(error)}`);

@@ -75,7 +75,7 @@ class Driver {
       if (result === 'waiting') await sleep(this.outageSince ? Math.max(pollMs, 1000) : pollMs);
     }
     await this.held?.lock.save(this.held.record);
-    await this.held?.lock.release(RESERVE_MS);
+    await this.held?.lock.release(this.kube.now() < (this.request.failAt ?? Infinity) ? RESERVE_MS : 0);
     return undefined;
   }
 

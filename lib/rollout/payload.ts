@@ -57,6 +57,11 @@ export async function payloadOf(objects: KubeObject[], readSecret: SecretReader)
   return { objects, secrets };
 }
 
+/** The region that a secret's ARN names. A plain name is looked up in the caller's own. */
+export function regionOfSecret(secretId: string): string | undefined {
+  return /^arn:[^:]*:secretsmanager:([^:]+):/.exec(secretId)?.[1];
+}
+
 function fieldOf(whole: Buffer, { jsonField }: SecretSource): Buffer {
   if (jsonField === undefined) return whole;
   let fields: unknown;

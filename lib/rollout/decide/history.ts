@@ -1,4 +1,5 @@
 /** How an operation's end is written into the record. */
+import { listed } from '../../model/values';
 import {
   succeeded,
   type Operation,
@@ -8,7 +9,7 @@ import {
   type Revision,
 } from '../state/record';
 import { holdersAfter } from './holders';
-import { count, listed } from './words';
+import { count } from './words';
 
 const KEPT_REVISIONS = 10;
 const KEPT_OUTCOMES = 10;

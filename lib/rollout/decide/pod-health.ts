@@ -14,10 +14,9 @@ export interface PodFault {
 }
 
 const PULL_FAILURES = ['ErrImagePull', 'ImagePullBackOff', 'ErrImageNeverPull', 'InvalidImageName'];
-const LASTING_PULL_ERROR =
-  /not found|manifest unknown|denied|unauthorized|forbidden|no match for platform|no such host/i;
+const LASTING_PULL_ERROR = /not found|manifest unknown|denied|unauthorized|forbidden|no match for platform|: lookup /i;
 const PASSING_PULL_ERROR =
-  /timeout|timed out|deadline exceeded|canceled|connection (reset|refused)|unreachable|misbehaving|EOF|QPS|too ?many ?requests|\b(429|50[0234]) /i;
+  /timeout|timed out|deadline exceeded|canceled|connection (reset|refused)|unreachable|EOF|QPS|too ?many ?requests|\b(429|50[0234]) /i;
 /** A slow start may be cut short by its startup probe this often. */
 const STARTUP_KILLS = 2;
 /** A container with no readiness probe is ready at once, even if it is about to crash. */
@@ -56,17 +55,18 @@ export function fatalFault(pod: Pod, events: readonly KubeEvent[] = []): PodFaul
   return { cause: `a volume cannot be mounted: ${oneLine(mount.message ?? '')}`, ...MISSING_CONFIG };
 }
 
-/** The fault of a container whose image cannot be had. A registry that is slow or busy is no fault. */
-export function pullFault({ state }: ContainerStatus, { image }: ContainerSpec): PodFault | undefined {
+/** The fault of a container whose image cannot be had. A slow or busy registry is no fault while one is `patient`. */
+export function pullFault({ state }: ContainerStatus, { image }: ContainerSpec, patient = true): PodFault | undefined {
   const { reason = '', message = '' } = state?.waiting ?? {};
   if (!PULL_FAILURES.includes(reason)) return undefined;
   const detail = message.replaceAll(image ?? '', '');
   // Before Kubernetes 1.32 a back-off does not say why. The error itself shows again after it.
   const silent = /^Back-off pulling image "[^"]*"$/.test(message);
-  if (silent || (PASSING_PULL_ERROR.test(detail) && !LASTING_PULL_ERROR.test(detail))) return undefined;
+  if (patient && (silent || (PASSING_PULL_ERROR.test(detail) && !LASTING_PULL_ERROR.test(detail)))) return undefined;
   let fix = 'check the name and the tag, and that the image has been pushed';
   if (/denied|unauthorized|forbidden|credentials/i.test(detail))
     fix += "; then the pull secret, or the node role's right to pull";
+  if (/: lookup /.test(detail)) fix += "; then the registry's name, and the node's DNS";
   if (/no match for platform/.test(detail)) fix = "build the image for the nodes' processor";
   const why = message.replace(/^.*(failed to (pull and unpack image|resolve reference) "[^"]*": |desc = )/s, '');
   return { cause: `cannot pull the image ${image}: ${oneLine(why)}`, fix };

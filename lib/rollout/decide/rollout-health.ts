@@ -2,10 +2,11 @@
 import { Annotation, annotationOf } from '../../model/annotations';
 import type { Workload } from '../../model/object';
 import { paceOf } from '../../model/pace';
+import { listed } from '../../model/values';
 import { conditionOf, createdAt, holds, type Controller, type Node, type Pod } from '../kube/types';
 import { isUp, suits } from './placement';
 import { isAvailable, isLeaving } from './pod-health';
-import { count, listed } from './words';
+import { count } from './words';
 
 /** A workload and what is around it, at one moment. */
 export interface Observation {

@@ -5,12 +5,6 @@ export function count(number: number, noun: string): string {
   return `${number} ${noun}${number === 1 ? '' : 's'}`;
 }
 
-/** The first few items, and how many more there are. */
-export function listed(items: readonly string[], limit = 4): string {
-  const more = items.length > limit ? ` and ${items.length - limit} more` : '';
-  return items.slice(0, limit).join(', ') + more;
-}
-
 /** Text from the cluster as one line of bounded length, with no control characters. */
 export function oneLine(text: string, limit = 400): string {
   const line = text

@@ -2,14 +2,15 @@
 import { hashOf } from '../../model/hash';
 import { messageOf } from '../../model/errors';
 import { podTemplateOf, type KubeObject, type PodSpec } from '../../model/object';
+import { listed } from '../../model/values';
 import { stepsFor } from '../decide/order';
 import { isLeaving, lateFault, pullFault, statusesOf, type PodFault } from '../decide/pod-health';
 import { isUp } from '../decide/placement';
 import { hasPulled, PULL_LABEL, PULL_SECONDS, pullNodes, pullPod } from '../decide/pull-pods';
-import { count, listed, oneLine } from '../decide/words';
+import { count, oneLine } from '../decide/words';
 import { hasStatus, unless } from '../kube/errors';
 import { mapParallel } from '../kube/parallel';
-import type { Node, Pod } from '../kube/types';
+import { createdAt, type Node, type Pod } from '../kube/types';
 import { explain, observe, POD } from './observe';
 import { Halt, type Run } from './run';
 import { imagesOf } from './survey';
@@ -22,6 +23,8 @@ interface Pull {
 
 /** Pulls run on this many nodes at a time, to spare the registry. */
 const AT_ONCE = 100;
+/** Time for the kubelet to try a busy registry four times. */
+const RETRY_SECONDS = 90;
 
 /** Starts a pull pod on each target node, and waits for them. */
 export async function pull(run: Run): Promise<string | void> {
@@ -114,10 +117,12 @@ async function isOver(run: Run, { subject }: Pull, pod: Pod, nodes: Node[] | und
   const halt = async (fault: PodFault): Promise<never> => {
     throw new Halt(await explain(run.kube, subject, pod, { ...fault, container: undefined }));
   };
+  const age = (run.kube.now() - Math.max(createdAt(pod), run.operation.since)) / 1000;
   for (const status of statusesOf(pod)) {
     const fault = pullFault(
       status,
       pod.spec.containers.find(({ name }) => name === status.name) ?? { name: status.name },
+      age < RETRY_SECONDS,
     );
     if (fault) await halt({ ...fault, cause: `container ${status.name} ${fault.cause}` });
   }
@@ -126,7 +131,6 @@ async function isOver(run: Run, { subject }: Pull, pod: Pod, nodes: Node[] | und
     run.warn(`images were not pulled first on ${pod.spec.nodeName}: ${pod.status?.reason ?? 'the node is not ready'}`);
     return true;
   }
-  const age = (run.kube.now() - Math.max(Date.parse(pod.metadata.creationTimestamp), run.operation.since)) / 1000;
   if (age < PULL_SECONDS) return false;
   const { cause } = lateFault(pod);
   return halt({

@@ -1,10 +1,10 @@
 /** Deletes objects: those that a revision drops, and those of a whole release. */
 import { Annotation, annotationOf } from '../../model/annotations';
 import { idOf, isKind, type KubeObject } from '../../model/object';
+import { listed } from '../../model/values';
 import { commit } from '../decide/history';
 import { inGroups } from '../decide/order';
 import { FORMER_OWNER, isOwnedBy, isPrecious, OWNER } from '../decide/ownership';
-import { listed } from '../decide/words';
 import { mapParallel } from '../kube/parallel';
 import { refOf, type Live, type Ref } from '../kube/types';
 import type { Snapshots } from '../state/store';

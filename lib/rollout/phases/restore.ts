@@ -1,7 +1,7 @@
 /** Puts back what a failed operation has changed. Nothing here stops at a failure: it is noted, and the rest goes on. */
+import { listed } from '../../model/values';
 import { inGroups } from '../decide/order';
 import { isOwnedBy } from '../decide/ownership';
-import { listed } from '../decide/words';
 import { mapParallel } from '../kube/parallel';
 import { holds } from '../kube/types';
 import type { Change } from '../state/record';

@@ -1,11 +1,11 @@
 /** Waits for rollouts, and fails as soon as one cannot succeed. */
 import { idOf, isBuiltIn, type Workload } from '../../model/object';
 import { deadlinesOf } from '../../model/pace';
+import { listed } from '../../model/values';
 import { hasGate } from '../decide/load-balancers';
 import { fatalFault, lateFault, statusesOf } from '../decide/pod-health';
 import { jobFailure, progressOf, type Progress } from '../decide/rollout-health';
 import { secondsStalled } from '../decide/transitions';
-import { listed } from '../decide/words';
 import { mapParallel } from '../kube/parallel';
 import { createdAt, holds, type Node, type Pod, type Ref } from '../kube/types';
 import type { Failure } from '../state/record';

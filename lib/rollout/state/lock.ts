@@ -30,7 +30,7 @@ export class Lock {
       const lease = { requestId: request.id, by: request.by, runner: randomUUID(), until: now() + LEASE_MS };
       const written = await store.writeRecord({ ...record, lease }, version);
       if (written === undefined) continue;
-      const interrupted = record.lease?.requestId !== request.id || record.lease.runner !== undefined;
+      const interrupted = !record.lease || record.lease.until <= now();
       return new Lock(store, now, { ...record, lease: undefined }, written, lease, interrupted);
     }
   }

@@ -1,0 +1,27 @@
+/** The two things that the handler asks of AWS. The SDK is loaded on use, since polls need neither. */
+import { messageOf } from '../../model/errors';
+import { regionOfSecret } from '../payload';
+
+/** Whether the stack is undoing a failed deploy. Nothing in the event says so. */
+export async function isRollingBack(stackId: string): Promise<boolean> {
+  const { CloudFormationClient, DescribeStacksCommand } = await import('@aws-sdk/client-cloudformation');
+  try {
+    const client = new CloudFormationClient({ maxAttempts: 8, requestHandler: TIMEOUTS });
+    const { Stacks = [] } = await client.send(new DescribeStacksCommand({ StackName: stackId }));
+    return /ROLLBACK.*_IN_PROGRESS$/.test(Stacks[0]?.StackStatus ?? '');
+  } catch (error) {
+    // A guess could delete adopted objects, or put a rollback through the gates.
+    throw new Error(`cannot read the stack's status: ${messageOf(error)}; check the Lambda's way to CloudFormation`);
+  }
+}
+
+/** The current value of a secret in Secrets Manager. */
+export async function readSecret(secretId: string): Promise<Buffer> {
+  const { GetSecretValueCommand, SecretsManagerClient } = await import('@aws-sdk/client-secrets-manager');
+  const client = new SecretsManagerClient({ region: regionOfSecret(secretId), requestHandler: TIMEOUTS });
+  const { SecretString, SecretBinary } = await client.send(new GetSecretValueCommand({ SecretId: secretId }));
+  return SecretString === undefined ? Buffer.from(SecretBinary ?? []) : Buffer.from(SecretString);
+}
+
+/** In a VPC with no way to the service, a call would otherwise hang until the Lambda is killed. */
+const TIMEOUTS = { connectionTimeout: 5000, requestTimeout: 15_000 };
