@@ -76,23 +76,23 @@ test("every object of the example passes the API server's strict validation", as
   expect(accepted.trim().split('\n')).toHaveLength(objects.length);
 });
 
-describe.each([
-  ['DaemonSet', 8100],
-  ['Deployment', 8110],
-])('a %s', (kind, port) => {
-  test.concurrent('changes image and loses no request', async () => {
-    const { result, failures, answers, sent } = await changeImage(kind, port, V2, true);
-    expect(result).toMatchObject({ code: 0 });
-    expect(failures).toEqual([]);
-    expect([...answers].sort()).toEqual([V1, V2]);
-    expect(sent).toBeGreaterThan(1000);
-  });
+const KINDS = [
+  { kind: 'DaemonSet', port: 8100 },
+  { kind: 'Deployment', port: 8110 },
+];
 
-  test.concurrent('loses requests without the safeguards', async () => {
-    const { result, failures } = await changeImage(kind, port + 1, V2, false);
-    expect(result).toMatchObject({ code: 0 });
-    expect(failures.length).toBeGreaterThan(0);
-  });
+test.concurrent.each(KINDS)('a $kind changes image and loses no request', async ({ kind, port }) => {
+  const { result, failures, answers, sent } = await changeImage(kind, port, V2, true);
+  expect(result).toMatchObject({ code: 0 });
+  expect(failures).toEqual([]);
+  expect([...answers].sort()).toEqual([V1, V2]);
+  expect(sent).toBeGreaterThan(1000);
+});
+
+test.concurrent.each(KINDS)('a $kind loses requests without the safeguards', async ({ kind, port }) => {
+  const { result, failures } = await changeImage(kind, port + 1, V2, false);
+  expect(result).toMatchObject({ code: 0 });
+  expect(failures.length).toBeGreaterThan(0);
 });
 
 test.concurrent('a crashing image fails the apply, and the old one is back', async () => {
