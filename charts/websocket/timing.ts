@@ -1,7 +1,7 @@
 import { Duration } from 'cdk8s';
 import { Drain, SynthError } from '../../lib/k8s';
 
-/** For the pause before the window, the closing handshakes after it, and the app's own clean-up. */
+/** For the pause before the window, its overtime, the closing handshakes, and the app's own clean-up. */
 const MARGIN_SECONDS = 30;
 
 /** The timing of a drain. The grace period and the load balancer's delays follow from it. */

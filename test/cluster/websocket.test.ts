@@ -5,7 +5,7 @@ import { WebSocketDeployment } from '../../charts/websocket';
 import { pushNodeApp } from './support/images';
 import { apply, createNamespace, deleteNamespace, get, kubectl, kubectlApply, until } from './support/kube';
 import { rollsafe, run } from './support/process';
-import { connectClients } from './websocket/clients';
+import { startClients } from './websocket/clients';
 import { startStarter } from './websocket/starter';
 
 const CLIENTS = 1000;
@@ -50,8 +50,9 @@ async function scenario(props: object, body: (lab: any) => Promise<void>) {
     });
   async function connect(count: number) {
     const address = (await get('service', 'chat', '-n', namespace)).spec.clusterIP;
-    const clients = await connectClients(`ws://${address}:8080`, count);
+    const clients = startClients(`ws://${address}:8080`, count);
     stops.unshift(clients.stop);
+    await clients.allConnected();
     return clients;
   }
   const here = (...args: string[]) => kubectl('-n', namespace, ...args);

@@ -5,8 +5,8 @@ afterEach(() => {
   jest.restoreAllMocks();
 });
 
-/** The second at which each call is made. `blockAt` stops the event loop for three seconds at that call. */
-async function callTimes(count: number, seconds: number, { blockAt = -1, doneAt = Infinity } = {}) {
+/** The second at which each call is made. `blockAt` stops the event loop at that call. */
+async function callTimes(count: number, seconds: number, { blockAt = -1, blockSeconds = 3, doneAt = Infinity } = {}) {
   jest.useFakeTimers();
   const clock = performance.now.bind(performance);
   let blocked = 0;
@@ -14,7 +14,7 @@ async function callTimes(count: number, seconds: number, { blockAt = -1, doneAt 
   const began = performance.now();
   const times: number[] = [];
   const call = () => {
-    if (times.push((performance.now() - began) / 1000) === blockAt) blocked = 3000;
+    if (times.push((performance.now() - began) / 1000) === blockAt) blocked = blockSeconds * 1000;
   };
   const pacing = pace(Array(count).fill(call), seconds, () => times.length >= doneAt);
   await jest.runAllTimersAsync();
@@ -32,10 +32,15 @@ test('1,000 sockets over 20 s close at 50 a second', async () => {
   expect(times.at(-1)).toBeCloseTo(20, 0);
 });
 
-test('a blocked event loop causes no burst, and no overrun', async () => {
-  const times = await callTimes(1000, 20, { blockAt: 100 });
+test.each([100, 900])('an event loop that blocks at socket %d causes no burst', async (blockAt) => {
+  const times = await callTimes(1000, 20, { blockAt });
+  expect(times).toHaveLength(1000);
   expect(peak(times)).toBeLessThanOrEqual(65);
-  expect(times.at(-1)).toBeCloseTo(20, 0);
+  expect(times.at(-1)).toBeLessThan(23);
+});
+
+test('a long block still ends within the overtime, which the grace period allows for', async () => {
+  expect((await callTimes(1000, 4, { blockAt: 1, blockSeconds: 7 })).at(-1)).toBeCloseTo(8, 0);
 });
 
 test.each([

@@ -1,79 +1,60 @@
-import { WebSocket } from 'ws';
+import { fork } from 'node:child_process';
+import { join } from 'node:path';
 import { until } from '../support/kube';
 
-interface Session {
+interface Report {
+  event: 'attempt' | 'open' | 'close';
   client: number;
   at: number;
-  version: string;
-  pod: string;
-  closeCode?: number;
+  version?: string;
+  pod?: string;
+  code?: number;
 }
 
-/** Real clients that reconnect whenever they are closed or refused, after a short random pause. */
-export async function connectClients(url: string, count: number) {
-  const sessions: Session[] = [];
-  const open = new Map<WebSocket, Session>();
-  const sockets = new Set<WebSocket>();
-  let stopped = false;
-
-  function connect(client: number) {
-    if (stopped) return;
-    const socket = new WebSocket(url, { handshakeTimeout: 10_000 });
-    sockets.add(socket);
-    socket.on('error', () => undefined);
-    socket.once('upgrade', ({ headers }) => {
-      const session = { client, at: performance.now(), version: `${headers['x-version']}`, pod: `${headers['x-pod']}` };
-      sessions.push(session);
-      open.set(socket, session);
-    });
-    socket.once('close', (code) => {
-      const session = open.get(socket);
-      if (session) session.closeCode = code;
-      open.delete(socket);
-      sockets.delete(socket);
-      setTimeout(connect, Math.random() * 100, client);
-    });
-  }
-
-  const allConnected = () => until(`${count} open sockets`, () => open.size === count);
-  for (let client = 0; client < count; client++) setTimeout(connect, client * 4, client);
-  const stop = () => {
-    stopped = true;
-    for (const socket of sockets) socket.terminate();
-  };
-  await allConnected().catch((error) => {
-    stop();
-    throw error;
+/** Starts clients, and follows what happens to them. See clients-process.js. */
+export function startClients(url: string, count: number) {
+  const reports: Report[] = [];
+  const podOf = new Map<number, string | undefined>();
+  const child = fork(join(__dirname, 'clients-process.js'), [url, String(count)], { execArgv: [] });
+  child.on('message', (report: Report) => {
+    reports.push(report);
+    if (report.event === 'open') podOf.set(report.client, report.pod);
+    else podOf.delete(report.client);
   });
+  const allConnected = () => until(`${count} open sockets`, () => podOf.size === count);
 
   return {
-    stop,
-    /** How many clients each pod holds. */
-    onPod: (pod: string) => [...open.values()].filter((session) => session.pod === pod).length,
+    allConnected,
+    stop: () => child.kill(),
+    /** How many clients a pod holds. */
+    onPod: (pod: string) => [...podOf.values()].filter((one) => one === pod).length,
     /** What the clients went through during `action`. */
     async during(action: () => Promise<unknown>) {
-      const before = [...open.values()];
-      const first = sessions.length;
+      const oldPods = new Set(podOf.values());
+      const first = reports.length;
       await action();
       await allConnected();
-      return summarize(count, before, sessions.slice(first));
+      return summarize(count, oldPods, reports.slice(first));
     },
   };
 }
 
-function summarize(count: number, before: Session[], reconnects: Session[]) {
+function summarize(count: number, oldPods: Set<unknown>, reports: Report[]) {
+  const [attempts, reconnects, closes] = ['attempt', 'open', 'close'].map((kind) =>
+    reports.filter(({ event }) => event === kind),
+  );
   const perClient = Array<number>(count).fill(0);
   for (const { client } of reconnects) perClient[client]++;
-  const oldPods = new Set(before.map(({ pod }) => pod));
-  const withinSecondOf = ({ at }: Session) => reconnects.filter((other) => other.at >= at && other.at < at + 1000);
+  const withinSecondOf = ({ at }: Report) => attempts.filter((other) => other.at >= at && other.at < at + 1000);
   return {
     never: perClient.filter((times) => times === 0).length,
     once: perClient.filter((times) => times === 1).length,
     moreThanOnce: perClient.filter((times) => times > 1).length,
     toOldPods: reconnects.filter(({ pod }) => oldPods.has(pod)).length,
+    failedAttempts: attempts.length - reconnects.length,
     versions: [...new Set(reconnects.map(({ version }) => version))],
-    closeCodes: [...new Set([...before, ...reconnects].flatMap(({ closeCode }) => closeCode ?? []))],
-    /** The most reconnects in any one second, wherever that second starts. */
-    peak: Math.max(0, ...reconnects.map((session) => withinSecondOf(session).length)),
+    closeCodes: [...new Set(closes.map(({ code }) => code))],
+    /** The most attempts to connect, failed ones included, in any one second, wherever that second starts. */
+    peak: Math.max(0, ...attempts.map((attempt) => withinSecondOf(attempt).length)),
   };
 }
