@@ -1,0 +1,25 @@
+// Lays out a repository for actionlint: the Action, the workflows of its manual, and its own steps as a workflow,
+// since actionlint does not read the steps of a composite action.
+import { cpSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { dump, load } from 'js-yaml';
+
+const [target] = process.argv.slice(2);
+const workflows = join(target, '.github/workflows');
+mkdirSync(workflows, { recursive: true });
+cpSync('action.yml', join(target, 'node_modules/rollsafe/action.yml'));
+
+const manual = readFileSync('docs/pull-requests.md', 'utf8');
+const examples = [...manual.matchAll(/^```yaml\n# \.github\/workflows\/(\S+)\n([^]*?)^```/gm)];
+if (examples.length === 0) throw new Error('docs/pull-requests.md has no workflow to lint');
+for (const [, name, text] of examples) writeFileSync(join(workflows, name), text);
+
+const action = load(readFileSync('action.yml', 'utf8'));
+const mapValues = (object, change) => Object.fromEntries(Object.entries(object).map(([k, v]) => [k, change(v)]));
+const job = {
+  'runs-on': 'ubuntu-latest',
+  outputs: mapValues(action.outputs, (output) => output.value),
+  steps: action.runs.steps,
+};
+const inputs = mapValues(action.inputs, () => ({ type: 'string' }));
+writeFileSync(join(workflows, 'action-steps.yml'), dump({ on: { workflow_call: { inputs } }, jobs: { job } }));
