@@ -23,6 +23,8 @@ export interface Holder {
   readonly objects: ReadonlyMap<string, KubeObject>;
   /** Whether CloudFormation leaves the objects alone when the resource goes. */
   readonly retained: boolean;
+  /** The ids of the resources that it names in `DependsOn`. */
+  readonly dependsOn: readonly string[];
   /** Set for a `Release`. */
   readonly release?: Pick<ReleaseSettings, 'name' | 'namespace' | 'accept' | 'adopt'>;
   /** For a `KubernetesManifest` that prunes: the label by which it finds its objects. */
@@ -48,6 +50,7 @@ export function holdersOf(stack: Stack, resolver: Resolver): Holder[] {
       cluster: clusterKey(decoded.cluster, stack),
       objects: indexed(decoded.objects, place),
       retained: isRetained(resource),
+      dependsOn: [resource.DependsOn ?? []].flat().map((other) => resourceId(stack, textOf(other))),
     };
   });
 }

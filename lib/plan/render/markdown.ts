@@ -81,7 +81,7 @@ function* rooms({ objects, resources, drift, rollouts, findings }: Plan): Genera
 }
 
 function sections(plan: Plan, room: Room): string[][] {
-  const verdict = plan.verdict.replace(/^./, (first) => first.toUpperCase());
+  const verdict = say.capitalized(plan.verdict);
   const groups = say.groupFindings(plan.findings);
   const unlisted = groups.slice(room.rules).flatMap(({ findings }) => findings);
   const cut = 'Detail was cut to fit a comment. `rollsafe plan --full` and `--format json` have all of it.';
@@ -103,7 +103,7 @@ function findingLines({ standing, rule, fix, findings }: say.FindingGroup, room:
   const items = findings.slice(0, room.findings).map((finding) => findingItem(finding, room));
   if (items.length < findings.length) items.push([`- … and ${count(findings.length - items.length, 'more object')}`]);
   const rest = items.slice(UNFOLDED.findings).flat();
-  const label = standing.replace(/^./, (first) => first.toUpperCase());
+  const label = say.capitalized(standing);
   return [
     `${ICONS[standing]} **${label}:** ${code(rule)}`,
     ...items.slice(0, UNFOLDED.findings).flat(),
@@ -180,8 +180,8 @@ function changeSection(title: string, changes: readonly (ObjectChange | Resource
   const weight = ({ action }: (typeof changes)[number]): number => ['move', 'update', 'create'].indexOf(action);
   const shown = changes.toSorted((a, b) => weight(a) - weight(b)).slice(0, room.changes);
   const lines = shown.flatMap((change) => {
-    const { sign, words } = say.actionOf(change);
-    const heading = say.clip(say.plain(change.id + (words && ` (${words})`)), WIDTH);
+    const { sign, name, words } = say.headingOf(change);
+    const heading = say.clip(say.plain(name + (words && ` (${words})`)), WIDTH);
     const fields = change.action === 'create' && !room.bodies ? [] : change.fields;
     return [sign === '~' ? `@@ ${heading} @@` : `${sign} ${heading}`, ...diffLines(fields, room)];
   });

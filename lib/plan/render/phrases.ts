@@ -66,15 +66,14 @@ export function byRisk(rollouts: readonly PlannedRollout[]): PlannedRollout[] {
   return rollouts.toSorted((a, b) => share(a) - share(b) || (b.seconds ?? 0) - (a.seconds ?? 0));
 }
 
-/** Each new image as the container's name, the old reference, and the new one, with digests shortened. */
-export function imageSteps({ images }: PlannedRollout): { container: string; from: string; to: string }[] {
-  return images.map(({ container, from, to }) => {
-    const short = (image: string): string => image.replace(/\b([0-9a-f]{12})[0-9a-f]{52,}$/, '$1…');
-    const [old, next] = [from ?? '(none)', to ?? '(removed)'];
+/** Each change of image once, with the containers that make it. Digests are shortened. */
+export function imageSteps({ images }: PlannedRollout): { containers: string; from: string; to: string }[] {
+  const short = (image: string): string => image.replace(/\b([0-9a-f]{12})[0-9a-f]{52,}$/, '$1…');
+  return [...groupBy(images, ({ from, to }) => `${from} ${to}`).values()].map((same) => {
+    const containers = same.map(({ container }) => container).join(', ');
+    const [from, to] = [same[0]?.from ?? '(none)', same[0]?.to ?? '(removed)'];
     // Two digests that differ only late must not look alike.
-    return short(old) === short(next)
-      ? { container, from: old, to: next }
-      : { container, from: short(old), to: short(next) };
+    return short(from) === short(to) ? { containers, from, to } : { containers, from: short(from), to: short(to) };
   });
 }
 
@@ -107,18 +106,26 @@ export function nodesText({ action, nodes }: NodeRollout): string {
   return `${nodes === null ? 'nodes' : count(nodes, 'node')} ${verb}`;
 }
 
-/** The sign that stands before a changed object or resource, and the words after it. */
-export function actionOf(change: ObjectChange | ResourceChange): { sign: string; words: string } {
+/** The line that heads a changed object or resource: a sign, its name, and some words about it. */
+export function headingOf(change: ObjectChange | ResourceChange): { sign: string; name: string; words: string } {
   const [sign, verb] = ACTIONS[change.action];
-  const { movedFrom, images, cluster, place } = change as ObjectChange;
+  const said = change.action !== 'create' && verb;
+  if ('type' in change) {
+    return { sign, name: change.place ?? change.id, words: [change.type, said].filter(Boolean).join(', ') };
+  }
+  const { id, movedFrom, images, cluster, place } = change;
   const words = [
-    'type' in change && change.type,
     cluster && `in ${cluster}`,
-    verb,
+    said,
     movedFrom && `moved from ${movedFrom} to ${place}`,
-    images && `with ${listed(images)}`,
+    images && listed(images),
   ];
-  return { sign, words: words.filter(Boolean).join(', ') };
+  return { sign, name: id, words: words.filter(Boolean).join(', ') };
+}
+
+/** The word with a capital. */
+export function capitalized(word: string): string {
+  return word.charAt(0).toUpperCase() + word.slice(1);
 }
 
 /** Such as `2 created, 1 changed`. */

@@ -81,7 +81,10 @@ class TextView {
   }
 
   private findings({ standing, rule, fix, findings }: say.FindingGroup): string[] {
-    const heading = this.paint('bold', `${this.paint(STYLES[standing], standing)} ${say.plain(rule)}`);
+    const heading = this.paint(
+      'bold',
+      `${this.paint(STYLES[standing], `${say.capitalized(standing)}:`)} ${say.plain(rule)}`,
+    );
     const open = standing === 'blocked' || standing === 'review';
     return [heading, ...findings.flatMap((one) => this.finding(one)), ...(open ? this.wrap('  fix: ', fix) : [])];
   }
@@ -117,8 +120,8 @@ class TextView {
       ...say
         .imageSteps(rollout)
         .map(
-          ({ container, from, to }) =>
-            `    ${say.plain(`${container}: ${from}`)} → ${this.paint('bold', say.plain(to))}`,
+          ({ containers, from, to }) =>
+            `    ${say.plain(`${containers}: ${from}`)} → ${this.paint('bold', say.plain(to))}`,
         ),
       ...(causes.length > 0 ? this.wrap('    because of ', listed(causes, this.options.full ? Infinity : 5)) : []),
       `    ${pace}${this.aside(maxPods ? `may scale to ${maxPods} pods` : '')}`,
@@ -137,12 +140,9 @@ class TextView {
   }
 
   private change(change: ObjectChange | ResourceChange): string[] {
-    const { sign, words } = say.actionOf(change);
+    const { sign, name, words } = say.headingOf(change);
     const fields = change.action === 'create' && !this.options.full ? [] : change.fields;
-    return [
-      `  ${this.paint(STYLES[sign], `${sign} ${say.plain(change.id)}`)}${this.aside(words)}`,
-      ...this.fields(fields),
-    ];
+    return [`  ${this.paint(STYLES[sign], `${sign} ${say.plain(name)}`)}${this.aside(words)}`, ...this.fields(fields)];
   }
 
   private drift({ id, missing, fields }: Drift): string[] {

@@ -15,6 +15,8 @@ interface Move {
   readonly left: boolean;
   /** Whether the new owner did not have it before. */
   readonly taken: boolean;
+  /** Whether it is a Namespace that no release owns. */
+  readonly shared: boolean;
 }
 
 const objectOrphaned = objectRule(
@@ -42,13 +44,31 @@ const movedBetweenReleases = moveRule(
   {
     id: 'moved-without-handover',
     severity: 'blocked',
-    fix: 'first deploy it with keepOnRemoval() in the old release, then move it to a release that has adopt: true',
+    fix: 'hand it over in three deploys: mark it with keepOnRemoval(), drop it from the old release, and add it to one that has adopt: true',
   },
-  ({ from, to, left }) =>
-    from.release &&
-    from.id !== to.id &&
-    !left &&
-    `it moves to ${ownerName(to)}, but ${ownerName(from)} owns it and would delete it`,
+  ({ from, to, left, shared }, { after }) => {
+    if (!from.release || from.id === to.id || shared) return false;
+    if (!left) return `it moves to ${ownerName(to)}, but ${ownerName(from)} owns it and would delete it`;
+    // CloudFormation deletes a removed resource last, and a retained one never.
+    const letsGo = after.holders.has(from.id) || !to.release;
+    return !letsGo && `${ownerName(to)} is refused it, as ${ownerName(from)} still owns it at that point of the deploy`;
+  },
+);
+
+const handoverOrder = moveRule(
+  {
+    id: 'handover-order',
+    severity: 'review',
+    fix: 'make the new release depend on the old one with addDependency(), or adopt the object in a later deploy',
+  },
+  ({ from, to, left, shared }, { after }) => {
+    if (!from.release || !to.release || from.id === to.id || shared || !left || !after.holders.has(from.id))
+      return false;
+    return (
+      !to.dependsOn.includes(from.id) &&
+      `${ownerName(to)} is refused it unless ${ownerName(from)} has let go of it first`
+    );
+  },
 );
 
 const alreadyExists = moveRule(
@@ -126,6 +146,7 @@ export const OWNERSHIP_RULES = [
   twoOwners,
   releaseRenamed,
   releaseRemoved,
+  handoverOrder,
   objectOrphaned,
 ];
 
@@ -135,9 +156,9 @@ function moveRule(rule: Omit<StackRule, 'check'>, judge: (move: Move, context: S
     const [from, to] = [formerOwner(pair), after?.holders.at(-1)];
     if (!before || !after || !from || !to) return false;
     const left = whyLeft(before.object, from, context.after, keys[1] ?? '') !== undefined;
-    const unowned = to.release && (isShared(after.object) || isShared(before.object));
-    const taken = !unowned && !before.holders.some((holder) => isSameOwner(holder, to));
-    return judge({ from, to, left, taken }, context);
+    const shared = to.release !== undefined && (isShared(after.object) || isShared(before.object));
+    const taken = !shared && !before.holders.some((holder) => isSameOwner(holder, to));
+    return judge({ from, to, left, taken, shared }, context);
   });
 }
 
