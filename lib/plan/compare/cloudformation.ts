@@ -1,6 +1,6 @@
-/** What AWS does with a changed template. This file is slow to load, as it brings AWS's resource specification. */
+/** What AWS does with a changed template. */
 import { stripVTControlCharacters } from 'node:util';
-import { fullDiff, ResourceImpact, type ResourceDifference } from '@aws-cdk/cloudformation-diff';
+import type { ResourceDifference, ResourceImpact } from '@aws-cdk/cloudformation-diff';
 import { valueAt } from '../../model/object';
 import type { Template } from '../read/template';
 
@@ -23,7 +23,9 @@ export interface Impact {
 }
 
 /** Compares two templates as `cdk diff` does without a change set. */
-export function impactOf(before: Template, after: Template): Impact {
+export async function impactOf(before: Template, after: Template): Promise<Impact> {
+  // The library brings AWS's resource specification, which takes longer to load than a whole plan takes without it.
+  const { fullDiff } = await import('@aws-cdk/cloudformation-diff');
   const { resources, iamChanges: iam, securityGroupChanges } = fullDiff(before, after);
   const replacements = new Map<string, Replacement>();
   resources.forEachDifference((logicalId, difference) => {
@@ -62,14 +64,14 @@ export function impactOf(before: Template, after: Template): Impact {
 
 function replacementOf(difference: ResourceDifference): Replacement | undefined {
   if (difference.resourceTypeChanged) return { certain: true, causes: ['Type'] };
-  const having = (impact: ResourceImpact): string[] =>
+  const having = (impact: `${ResourceImpact}`): string[] =>
     Object.entries(difference.propertyUpdates)
       .filter(
         ([name, { changeImpact, oldValue, newValue }]) =>
-          changeImpact === impact && !isInPlace(name, oldValue, newValue),
+          String(changeImpact) === impact && !isInPlace(name, oldValue, newValue),
       )
       .map(([name]) => name);
-  const [will, may] = [having(ResourceImpact.WILL_REPLACE), having(ResourceImpact.MAY_REPLACE)];
+  const [will, may] = [having('WILL_REPLACE'), having('MAY_REPLACE')];
   if (will.length > 0) return { certain: true, causes: will };
   return may.length > 0 ? { certain: false, causes: may } : undefined;
 }

@@ -8,7 +8,7 @@ import { constructPath, resourceId, type Stack } from '../read/stack';
 import type { Resource, Template } from '../read/template';
 import type { FieldChange, ResourceChange } from '../types';
 import { keysOfBoth, mapOf, mapValues } from '../values';
-import type { Impact, Replacement } from './cloudformation';
+import { impactOf, type Impact, type Replacement } from './cloudformation';
 import { diffFields, type Dialect } from './fields';
 import { isLeftDeployed } from './removal';
 
@@ -48,7 +48,7 @@ export async function compareStacks(before: Snapshot, after: Snapshot): Promise<
     const differing = new Set(ids.filter((id) => !isDeepStrictEqual(from.Resources[id], to.Resources[id])));
     const stays = old !== undefined && isLeftDeployed(old, after);
     const needed = !stays && [...differing].some((id) => (from.Resources[id] ?? to.Resources[id])?.Type !== ANALYTICS);
-    const impact = needed ? (await import('./cloudformation.js')).impactOf(from, to) : undefined;
+    const impact = needed ? await impactOf(from, to) : undefined;
     const sides = [
       { snapshot: before, stack: old, template: from },
       { snapshot: after, stack: next, template: to },

@@ -5,9 +5,11 @@ import { tokenText } from '../../model/tokens';
 import { recordsIn } from '../../model/values';
 import type { ObjectPair } from '../compare/pairs';
 import { MANIFEST_RESOURCE_TYPE } from '../read/holders';
+import type { Snapshot } from '../read/input';
 import { textOf } from '../read/intrinsics';
+import { constructPath, resourceId, type Stack } from '../read/stack';
 import { groupBy } from '../values';
-import { objectRule, resourceRule } from './rule';
+import { objectRule, resourceRule, type StackRule } from './rule';
 
 const ANNOTATION_BYTES = 262_144;
 
@@ -18,20 +20,25 @@ const OPAQUE_TYPES = new Map([
   [MANIFEST_RESOURCE_TYPE, 'manifest'],
 ]);
 
-const serviceTokenChanged = resourceRule(
-  {
-    id: 'service-token-changed',
-    severity: 'blocked',
-    fix: "keep the provider's construct id and stack; or retain this resource, and create another with the new provider",
+const serviceTokenChanged: StackRule = {
+  id: 'service-token-changed',
+  severity: 'blocked',
+  fix: "keep the provider's construct id and stack; or retain this resource, and create another with the new provider",
+  *check({ before, after, stacks, resources }) {
+    // The token's text can stay the same while the function behind it, in any stack, is replaced.
+    const replaced = resources.filter(({ action }) => action === 'replace').map(({ id }) => tokenText(`${id}.Arn`));
+    for (const { before: old, after: next } of stacks) {
+      if (!old || !next) continue;
+      for (const logicalId of Object.keys(next.template.Resources)) {
+        const [from, to] = [serviceTokenOf(logicalId, old, before), serviceTokenOf(logicalId, next, after)];
+        if (from === '' || to === '' || (from === to && !replaced.includes(to))) continue;
+        const change = from === to ? `its provider ${to} is replaced` : `its provider changes from ${from} to ${to}`;
+        const message = `${change}, and CloudFormation rejects a new ServiceToken`;
+        yield { object: resourceId(next, logicalId), place: constructPath(next, logicalId), message };
+      }
+    }
   },
-  ({ type, before, after }, { resources }) => {
-    if (!before || !after || !/^(Custom::|AWS::CloudFormation::CustomResource$)/.test(type)) return false;
-    const [from, to] = [before, after].map(({ Properties }) => textOf(Properties?.ServiceToken));
-    if (from !== to) return `its ServiceToken changes from ${from} to ${to}, which CloudFormation rejects`;
-    const replaced = resources.some(({ id, action }) => action === 'replace' && to === tokenText(`${id}.Arn`));
-    return replaced && `its provider ${to} is replaced, and CloudFormation rejects a new ServiceToken`;
-  },
-);
+};
 
 const objectsNotVisible = resourceRule(
   {
@@ -79,6 +86,10 @@ const tooLargeToApply = objectRule(
 
 /** The rules of this file. */
 export const HANDLER_RULES = [serviceTokenChanged, tooLargeToApply, portLost, objectsNotVisible];
+
+function serviceTokenOf(logicalId: string, stack: Stack, { resolver }: Snapshot): string {
+  return textOf(resolver.resolve(stack.template.Resources[logicalId]?.Properties?.ServiceToken, stack));
+}
 
 /** The new object, if it differs and a `KubernetesManifest` applies it. */
 function appliedByKubectl({ before, after }: ObjectPair): KubeObject | undefined {
