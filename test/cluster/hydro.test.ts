@@ -9,6 +9,8 @@ const onRealImages = REAL ? test : test.skip;
 const onStandIns = REAL ? test.skip : test;
 
 jest.setTimeout(20 * 60_000);
+// Each synth warns that the one router and the one scheduler leave no pod while they roll.
+jest.spyOn(console, 'warn').mockImplementation(() => undefined);
 
 let hydro: LabHydro;
 let versions = 0;

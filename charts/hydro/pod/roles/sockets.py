@@ -60,5 +60,5 @@ def request(address: str, message: bytes = b'', seconds: float = 2) -> Optional[
 
 
 def flush() -> None:
-    """Waits for pushed messages to leave. Call it last, with no socket open."""
-    zmq.Context.instance().term()
+    """Closes every socket, and waits for pushed messages to leave. Call it last."""
+    zmq.Context.instance().destroy()
