@@ -15,7 +15,7 @@ import { clean, revert, settle } from './phases/restore';
 import { Halt, type PhaseStep, type Run } from './phases/run';
 import { services } from './phases/services';
 import { restoreSteps, steps } from './phases/steps';
-import { watch } from './phases/watch';
+import { explainWait, watch } from './phases/watch';
 import { apply, prepare } from './phases/write';
 import { LockLost } from './state/lock';
 import { revisionOf, type Failure, type Phase } from './state/record';
@@ -50,7 +50,7 @@ export async function step(run: Run): Promise<StepResult> {
     }
     const waitsFor = await PHASES[operation.phase](run);
     operation.troubleSince = undefined;
-    if (waitsFor) return waitOrGiveUp(run, waitsFor);
+    if (waitsFor) return await waitOrGiveUp(run, waitsFor);
     if (operation.phase === 'check' && (await changesNothing(run))) return 'over';
     return advance(operation, kube.now()) ? 'moved' : 'over';
   } catch (error) {
@@ -76,7 +76,7 @@ export async function abort(run: Run, { cause, details }: Failure): Promise<Step
   return 'moved';
 }
 
-function waitOrGiveUp(run: Run, waitsFor: string): StepResult {
+async function waitOrGiveUp(run: Run, waitsFor: string): Promise<StepResult> {
   const { request, phase } = run.operation;
   if (isRestoring(run.operation) || run.kube.now() < (request.failAt ?? Infinity)) {
     if (!['pull', 'watch', 'settle', 'steps', 'restore-steps'].includes(phase)) run.say('waiting for', waitsFor);
@@ -88,7 +88,9 @@ function waitOrGiveUp(run: Run, waitsFor: string): StepResult {
         'replace more pods at once, shorten the drain, or gate only the first wave',
       ]
     : ['the timeout is over', 'give it a longer --timeout'];
-  throw new Halt({ cause: `${limit}, still waiting for ${waitsFor}`, details: [`fix: ${fix}`] });
+  const watched = run.changes.flatMap(([, change]) => (phase === 'watch' && change.watch ? [change.ref] : []));
+  const details = [...(await explainWait(run, watched)), `fix, if it is only slow: ${fix}`];
+  throw new Halt({ cause: `${limit}, still waiting for ${waitsFor}`, details });
 }
 
 /** Whether the cluster already is as the request wants it, so that no revision is needed. */

@@ -1,6 +1,7 @@
 /** Server-side apply's bookkeeping: who has set which field. */
 import { stableJson } from '../../model/hash';
-import { isRecord, type KubeObject } from '../../model/object';
+import { isRecord, isWorkload, valueAt, type KubeObject } from '../../model/object';
+import { strategyField } from '../../model/strategy';
 import { FIELD_MANAGER } from '../kube/client';
 import type { FieldSet, Live, ManagedFields } from '../kube/types';
 
@@ -18,10 +19,12 @@ const MANIFEST_MANAGERS = new Set([
 
 /**
  * The object's `managedFields` with the fields of earlier manifests made the engine's, so that leaving one out of a
- * later manifest removes it.
+ * later manifest removes it. `strategy` is what {@link strategyLeft} gives.
  */
-export function takeOverFields(live: Live): ManagedFields[] {
-  const fieldsV1 = manifestFields(live);
+export function takeOverFields(live: Live, strategy?: string): ManagedFields[] {
+  const rollingUpdate = { '.': {}, 'f:maxSurge': {}, 'f:maxUnavailable': {}, 'f:partition': {} };
+  const filledIn: FieldSet = strategy ? { 'f:spec': { [`f:${strategy}`]: { 'f:rollingUpdate': rollingUpdate } } } : {};
+  const fieldsV1 = union(manifestFields(live), filledIn);
   // Left out for an autoscaler, a count that the engine owned would fall to 1.
   delete fieldsV1['f:spec']?.['f:replicas'];
   const others = (live.metadata.managedFields ?? []).filter((entry) => !isManifest(entry));
@@ -48,6 +51,17 @@ export function differs(live: Live, dryRun: Live): boolean {
     return stableJson({ ...rest, labels, annotations, finalizers, ownerReferences });
   };
   return content(live) !== content(dryRun);
+}
+
+/**
+ * The strategy field of a workload that leaves RollingUpdate. The API server filled in `rollingUpdate`, so nobody
+ * owns it and no apply removes it, and then it refuses it beside the new type.
+ */
+export function strategyLeft(live: Live | undefined, desired: KubeObject): string | undefined {
+  if (!live || !isWorkload(desired) || desired.kind === 'DaemonSet') return undefined;
+  const field = strategyField(desired);
+  const { type = 'RollingUpdate', rollingUpdate } = desired.spec[field] ?? {};
+  return type !== 'RollingUpdate' && !rollingUpdate && valueAt(live.spec, field, 'rollingUpdate') ? field : undefined;
 }
 
 function isManifest({ manager, subresource }: ManagedFields): boolean {

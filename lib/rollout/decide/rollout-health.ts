@@ -4,6 +4,7 @@ import type { Workload } from '../../model/object';
 import { paceOf } from '../../model/pace';
 import { listed } from '../../model/values';
 import { conditionOf, createdAt, holds, type Controller, type Node, type Pod } from '../kube/types';
+import { deadNodesOf } from './dead-nodes';
 import { isUp, suits } from './placement';
 import { isAvailable, isLeaving } from './pod-health';
 import { count } from './words';
@@ -56,7 +57,7 @@ export function progressOf(observation: Observation, times: Times): Progress {
   const late = fresh.filter(
     (pod) => down.has(pod.spec.nodeName ?? '') || !isAvailable(pod, spec.minReadySeconds ?? 0, times.now),
   );
-  const deadNodes = [...down].filter((name) => pods.some((pod) => pod.spec.nodeName === name));
+  const deadNodes = deadNodesOf(observation).map((node) => node.metadata.name);
   const desired = (workload.kind === 'DaemonSet' ? status.desiredNumberScheduled : spec.replicas) ?? 0;
   const available = fresh.length - late.length;
   const text = `${available} of ${count(desired, 'new pod')} available`;
@@ -102,15 +103,8 @@ function daemonSetProgress({ workload, nodes }: Observation, state: Progress, { 
   const started = new Set(fresh.map((pod) => pod.spec.nodeName));
   const due = settled.filter((node) => isUp(node) || started.has(node.metadata.name)).map((node) => node.metadata.name);
   if (!complete && (due.length === 0 || !due.every((name) => served.has(name)))) {
-    return {
-      ...state,
-      late:
-        due.length === 0
-          ? late
-          : late.filter(
-              (pod) => !nodes?.some((node) => createdAt(node) >= startedAt && node.metadata.name === pod.spec.nodeName),
-            ),
-    };
+    const joined = new Set(nodes?.filter((node) => createdAt(node) >= startedAt).map((node) => node.metadata.name));
+    return due.length === 0 ? state : { ...state, late: late.filter((pod) => !joined.has(pod.spec.nodeName ?? '')) };
   }
   let warning = desired === 0 ? 'it matches no node, so it runs no pod' : undefined;
   if (deadNodes.length > 0) warning = `it could not be updated on ${listed(deadNodes)}, which is not ready`;

@@ -1,23 +1,26 @@
-/** The two things that the handler asks of AWS. The SDK is loaded on use, since polls need neither. */
+/** The two things that the handler asks of AWS. */
+import { CloudFormationClient, DescribeStacksCommand } from '@aws-sdk/client-cloudformation';
+import { GetSecretValueCommand, SecretsManagerClient } from '@aws-sdk/client-secrets-manager';
 import { messageOf } from '../../model/errors';
 import { regionOfSecret } from '../payload';
 
-/** Whether the stack is undoing a failed deploy. Nothing in the event says so. */
-export async function isRollingBack(stackId: string): Promise<boolean> {
-  const { CloudFormationClient, DescribeStacksCommand } = await import('@aws-sdk/client-cloudformation');
+/**
+ * Whether the stack is undoing a failed deploy. Nothing in the event says so.
+ * `safeGuess` is the answer if CloudFormation gives none, for cases in which a wrong one does no harm.
+ */
+export async function isRollingBack(stackId: string, safeGuess: boolean | undefined): Promise<boolean> {
   try {
     const client = new CloudFormationClient({ maxAttempts: 8, requestHandler: TIMEOUTS });
     const { Stacks = [] } = await client.send(new DescribeStacksCommand({ StackName: stackId }));
     return /ROLLBACK.*_IN_PROGRESS$/.test(Stacks[0]?.StackStatus ?? '');
   } catch (error) {
-    // A guess could delete adopted objects, or put a rollback through the gates.
+    if (safeGuess !== undefined) return safeGuess;
     throw new Error(`cannot read the stack's status: ${messageOf(error)}; check the Lambda's way to CloudFormation`);
   }
 }
 
 /** The current value of a secret in Secrets Manager. */
 export async function readSecret(secretId: string): Promise<Buffer> {
-  const { GetSecretValueCommand, SecretsManagerClient } = await import('@aws-sdk/client-secrets-manager');
   const client = new SecretsManagerClient({ region: regionOfSecret(secretId), requestHandler: TIMEOUTS });
   const { SecretString, SecretBinary } = await client.send(new GetSecretValueCommand({ SecretId: secretId }));
   return SecretString === undefined ? Buffer.from(SecretBinary ?? []) : Buffer.from(SecretString);

@@ -97,23 +97,26 @@ async function accept(event: ResourceEvent, settings: ReleaseSettings, id: strin
   const { kube, store } = open(cluster, { name, namespace });
   const record = await firstContact(store, isDelete);
   if (isDelete && !record) return undefined;
-  const stackRollback = event.RequestType !== 'Create' && (await isRollingBack(event.StackId));
   const holder = holderId(event.StackId.split('/')[1] ?? event.StackId, event.LogicalResourceId);
-  const base = {
-    id: event.RequestId,
-    by: holder,
-    holder,
-    accept: accepted,
-    adopt,
-    stackRollback,
-    failAt,
-    hourLimited: true,
-  };
+  const held = record?.holders.find((each) => each.id === holder);
+  const base = { id: event.RequestId, by: holder, holder, accept: accepted, adopt, failAt, hourLimited: true };
   const ticket = (request: Request): Ticket => ({ cluster, release: store.release, request });
-  if (isDelete) return ticket({ ...base, action: 'delete' });
+  if (isDelete) {
+    const borrows = held?.inherited !== undefined || record?.revisions.some(({ adopted }) => adopted.length > 0);
+    return ticket({
+      ...base,
+      action: 'delete',
+      stackRollback: await isRollingBack(event.StackId, borrows ? undefined : false),
+    });
+  }
 
   const objects = await placeObjects(kube, settings.objects, 'default');
-  const request = { ...base, action: 'apply', forced: stackRollback, sourceHash: hashOf(objects) } as const;
+  const sourceHash = hashOf(objects);
+  // The rollback of an update that failed for want of the stack's status must not fail for the same reason.
+  const stackRollback =
+    event.RequestType === 'Update' &&
+    (await isRollingBack(event.StackId, held?.sourceHash === sourceHash || undefined));
+  const request = { ...base, action: 'apply', stackRollback, forced: stackRollback, sourceHash } as const;
   const earlier = record?.revisions.findLast(
     (revision) => succeeded(revision) && revision.sourceHash === request.sourceHash,
   );

@@ -1,8 +1,9 @@
 /** Pulls new images before any old pod stops. */
 import { hashOf } from '../../model/hash';
 import { messageOf } from '../../model/errors';
-import { podTemplateOf, type KubeObject, type PodSpec } from '../../model/object';
+import { isWorkload, podTemplateOf, type KubeObject, type PodSpec } from '../../model/object';
 import { listed } from '../../model/values';
+import { deadNodeFailure, isFrozen } from '../decide/dead-nodes';
 import { stepsFor } from '../decide/order';
 import { isLeaving, lateFault, pullFault, statusesOf, type PodFault } from '../decide/pod-health';
 import { isUp } from '../decide/placement';
@@ -34,7 +35,7 @@ export async function pull(run: Run): Promise<string | void> {
     return;
   const nodes = await run.nodes();
   const pulls = await pullsOf(run, nodes);
-  if (pulls.size === 0) return;
+  if (pulls.size === 0) return awaitLiveNodes(run, nodes);
   const pods = new Map((await pullPods(run)).map((pod) => [pod.metadata.name, pod]));
 
   const open = [...pulls].filter(([name]) => !operation.stepsDone.includes(name));
@@ -47,6 +48,21 @@ export async function pull(run: Run): Promise<string | void> {
   run.say('pull', `${listed(images)}: ${pulls.size - left} of ${count(pulls.size, 'pull')} done`);
   if (left > 0) return `${listed(images)} to be pulled`;
   await removePullPods(run);
+  return awaitLiveNodes(run, nodes);
+}
+
+/** The last gate before old pods stop: a rollout that a dead node would freeze could not be restored either. */
+async function awaitLiveNodes(run: Run, nodes: Node[] | undefined): Promise<string | void> {
+  if (nodes?.every(isUp) ?? true) return;
+  for (const [id, workload] of await run.desired()) {
+    if (!run.operation.changes[id]?.restarts || !isWorkload(workload)) continue;
+    const seen = await observe(run.kube, workload, nodes);
+    if (!seen || !isFrozen(seen, workload)) continue;
+    const failure = deadNodeFailure(seen, run.kube.now());
+    if (failure) throw new Halt(failure);
+    run.say(id, 'waiting for a node that is not ready to come back or be removed');
+    return `the nodes of ${id} to be ready`;
+  }
 }
 
 /** Deletes the release's pull pods. */

@@ -1,5 +1,6 @@
 /** Puts back what a failed operation has changed. Nothing here stops at a failure: it is noted, and the rest goes on. */
 import { listed } from '../../model/values';
+import { strategyLeft } from '../decide/fields';
 import { inGroups } from '../decide/order';
 import { isOwnedBy } from '../decide/ownership';
 import { mapParallel } from '../kube/parallel';
@@ -10,6 +11,7 @@ import { removePullPods } from './pull';
 import type { Run } from './run';
 import { removeSteps } from './steps';
 import { watchAll } from './watch';
+import { takeOver } from './write';
 
 const CLEAN_SECONDS = 300;
 
@@ -24,6 +26,7 @@ export async function revert(run: Run): Promise<void> {
         if (live ? !isOwnedBy(live, run.owner) : action === 'create') return;
         if (action === 'create') return live && watch ? run.kube.delete(live) : undefined;
         if (!snapshot) throw new Error('the record of what it was has been deleted');
+        if (live && strategyLeft(live, snapshot)) await takeOver(run, live, snapshot);
         await run.kube.apply(snapshot);
         run.say(id, 'put back');
       }),

@@ -1,8 +1,8 @@
 /** Finds out, by dry runs, what writing objects would change. */
 import { randomUUID } from 'node:crypto';
 import { hashOf, stableJson } from '../../model/hash';
-import { containersOf, idOf, isKind, isWorkload, podTemplateOf, type KubeObject } from '../../model/object';
-import { differs, snapshotOf } from '../decide/fields';
+import { containersOf, idOf, isKind, isWorkload, podTemplateOf, valueAt, type KubeObject } from '../../model/object';
+import { differs, snapshotOf, strategyLeft } from '../decide/fields';
 import { addressLost } from '../decide/load-balancers';
 import { isStep, stageOf } from '../decide/order';
 import { claim } from '../decide/ownership';
@@ -90,11 +90,22 @@ async function inspect(run: Run, object: KubeObject, found: Survey, dryRun: bool
     await run.kube.create({ ...object, metadata: { ...object.metadata, name: `step-${randomUUID()}` } }, true);
     return true;
   }
-  const result = await run.kube.apply(object, true);
+  const result = await dryRunOf(run, object, strategyLeft(live, object));
   if (live && action === 'update' && !differs(live, result)) return true;
   found.changes[id] = changeOf(object, action, live, result);
   if (live) found.snapshots[id] = snapshotOf(live, result);
   return true;
+}
+
+/** A new `strategy` needs a write before the API server takes it, so the dry run leaves that field as it is. */
+async function dryRunOf(run: Run, object: KubeObject, strategy: string | undefined): Promise<Live> {
+  if (strategy === undefined) return run.kube.apply(object, true);
+  const withStrategy = <T extends KubeObject>(target: T, value: unknown): T => ({
+    ...target,
+    spec: { ...(target.spec as object), [strategy]: value },
+  });
+  const result = await run.kube.apply(withStrategy(object, { type: 'RollingUpdate' }), true);
+  return withStrategy(result, valueAt(object.spec, strategy));
 }
 
 /** The change that creates an object. */

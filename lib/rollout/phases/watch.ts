@@ -1,7 +1,8 @@
 /** Waits for rollouts, and fails as soon as one cannot succeed. */
 import { idOf, isBuiltIn, type Workload } from '../../model/object';
-import { deadlinesOf } from '../../model/pace';
+import { deadlinesOf, type Deadlines } from '../../model/pace';
 import { listed } from '../../model/values';
+import { deadNodeFailure, isFrozen } from '../decide/dead-nodes';
 import { hasGate } from '../decide/load-balancers';
 import { fatalFault, lateFault, statusesOf } from '../decide/pod-health';
 import { jobFailure, progressOf, type Progress } from '../decide/rollout-health';
@@ -17,6 +18,8 @@ const JOB_SECONDS = 1800;
 const JOB_SLACK_SECONDS = 30;
 /** A pod that is not started by now is worth a look at its events. */
 const MOUNT_SECONDS = 3;
+/** A controller that could replace a pod would have done so by now. */
+const IDLE_SECONDS = 10;
 
 /** Waits for the workloads that the operation has changed. */
 export function watch(run: Run): Promise<string | void> {
@@ -103,42 +106,63 @@ async function gateFault(run: Run, { workload }: Observed, { fresh }: Progress):
   });
 }
 
-async function overdue(
-  run: Run,
-  { workload, maker, pods }: Observed,
-  progress: Progress,
-): Promise<Failure | undefined> {
+async function overdue(run: Run, seen: Observed, progress: Progress): Promise<Failure | undefined> {
+  const { workload, maker, pods } = seen;
   const id = idOf(workload);
   const stalled = secondsStalled(run.operation, id, progress.mark, run.kube.now());
-  const jobSeconds = Number(workload.spec.activeDeadlineSeconds ?? JOB_SECONDS) + JOB_SLACK_SECONDS;
-  const { startSeconds, waveSeconds } =
-    workload.kind === 'Job'
-      ? { startSeconds: jobSeconds, waveSeconds: jobSeconds }
-      : deadlinesOf(workload as Workload, { pods: progress.desired, loadBalanced: progress.fresh.some(hasGate) });
+  const { startSeconds, waveSeconds } = deadlines(seen, progress);
+  const alive = ({ spec }: Pod): boolean => !progress.deadNodes.includes(spec.nodeName ?? '');
+  const stopping = pods.filter((pod) => pod.metadata.deletionTimestamp && alive(pod));
+  const late = progress.late.filter(alive);
 
-  const stuck = progress.late.find(
-    (pod) =>
-      stalled > waveSeconds || (ageOf(run, pod) > startSeconds && stalled > startSeconds && !holds(pod, 'Ready')),
-  );
-  const dead = progress.deadNodes.filter((node) => !stuck || stuck.spec.nodeName === node);
-  if (!stuck && stalled <= waveSeconds) return undefined;
+  const idle = late.length + stopping.length === 0 && stalled > IDLE_SECONDS;
+  const blamesNodes =
+    workload.kind !== 'Job' && idle && (stalled > waveSeconds || isFrozen(seen, workload as Workload));
+  const dead = blamesNodes ? deadNodeFailure(seen, run.kube.now()) : undefined;
+  const stuck = late.find((pod) => Math.min(ageOf(run, pod), stalled) > startSeconds && !holds(pod, 'Ready'));
+  if (dead || (!stuck && stalled <= waveSeconds)) return dead;
+
   const time = `after ${Math.round(stalled)} s with no progress (${progress.text})`;
-  if (dead.length > 0) {
-    return {
-      cause: `${id}: node ${listed(dead)} is not ready and holds the rollout up, ${time}`,
-      details: [`fix: repair the node, or remove it with "kubectl delete node ${dead[0]}", and deploy again`],
-    };
+  const pod = stuck ?? late[0] ?? stopping[0];
+  if (pod) return explainLate(run, workload, pod, time);
+  const fix = 'fix: see its events for a quota, a policy or a missing service account';
+  return {
+    cause: `${id}: its pods are not being created, ${time}`,
+    details: [fix, ...(await eventLines(run.kube, maker))],
+  };
+}
+
+/** Why the first of the workloads that is still on its way is not there yet, for an operation that is out of time. */
+export async function explainWait(run: Run, refs: readonly Ref[]): Promise<string[]> {
+  const nodes = await run.nodes();
+  for (const ref of refs) {
+    const seen = await observe(run.kube, ref, nodes);
+    const [pod] = seen ? progressOf(seen, { startedAt: run.operation.startedAt, now: run.kube.now() }).late : [];
+    if (!pod) continue;
+    const { cause, details } = await explainLate(run, ref, pod, `after ${Math.round(ageOf(run, pod))} s`);
+    return [cause, ...details];
   }
-  const pod = stuck ?? pods.find(({ metadata }) => metadata.deletionTimestamp);
-  if (pod) {
-    const fault = fatalFault(pod, await warningsOf(run.kube, pod)) ?? lateFault(pod);
-    return explain(run.kube, workload, pod, { ...fault, cause: `${fault.cause}, ${time}` });
+  return [];
+}
+
+async function explainLate(run: Run, workload: Ref, pod: Pod, time: string): Promise<Failure> {
+  const fault = fatalFault(pod, await warningsOf(run.kube, pod)) ?? lateFault(pod);
+  return explain(run.kube, workload, pod, { ...fault, cause: `${fault.cause}, ${time}` });
+}
+
+/** A wave takes as long as the old pods' drain, which only they can tell. */
+function deadlines({ workload, pods }: Observed, { desired, fresh }: Progress): Omit<Deadlines, 'totalSeconds'> {
+  if (workload.kind === 'Job') {
+    const seconds = Number(workload.spec.activeDeadlineSeconds ?? JOB_SECONDS) + JOB_SLACK_SECONDS;
+    return { startSeconds: seconds, waveSeconds: seconds };
   }
-  const details = [
-    'fix: see its events for a quota, a policy or a missing service account',
-    ...(await eventLines(run.kube, maker)),
-  ];
-  return { cause: `${id}: its pods are not being created, ${time}`, details };
+  const current = workload as Workload;
+  const template = pods.find((pod) => !fresh.includes(pod)) ?? current.spec.template;
+  return deadlinesOf(
+    current,
+    { pods: desired, loadBalanced: fresh.some(hasGate) },
+    { ...current, spec: { ...current.spec, template } },
+  );
 }
 
 function ageOf(run: Run, pod: Pod): number {

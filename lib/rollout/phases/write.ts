@@ -1,7 +1,7 @@
 /** The phases that write the release's objects. */
 import { GATE_INJECTION_LABEL, isShared } from '../../model/annotations';
 import { isKind, type KubeObject } from '../../model/object';
-import { takeOverFields } from '../decide/fields';
+import { strategyLeft, takeOverFields } from '../decide/fields';
 import { inGroups } from '../decide/order';
 import { claim, FORMER_OWNER } from '../decide/ownership';
 import { ApiError, hasStatus } from '../kube/errors';
@@ -72,7 +72,7 @@ async function write(run: Run, id: string, change: Change, object: KubeObject): 
   // Another release may have made the object since the check.
   const action = claim(id, live, run.owner, change.action === 'adopt');
   if (typeof action !== 'string') return void run.fail(action);
-  if (live && action === 'adopt') await takeOver(run, live);
+  if (live && (action === 'adopt' || strategyLeft(live, object))) await takeOver(run, live, object);
 
   const stored = await run.kube.apply(isKind(object, 'Namespace') ? keepingGates(object, live) : object);
   if (change.watch === false && change.templateHash !== templateHashOf(stored) && !/^(CronJob|Pod)\//.test(id)) {
@@ -84,10 +84,13 @@ async function write(run: Run, id: string, change: Change, object: KubeObject): 
   return stored;
 }
 
-async function takeOver(run: Run, live: Live): Promise<void> {
+/** Makes the engine the owner of the fields that applying `next` must be able to remove. */
+export async function takeOver(run: Run, live: Live, next: KubeObject): Promise<void> {
   const { resourceVersion, annotations } = live.metadata;
   try {
-    await run.kube.patch(live, { metadata: { resourceVersion, managedFields: takeOverFields(live) } });
+    await run.kube.patch(live, {
+      metadata: { resourceVersion, managedFields: takeOverFields(live, strategyLeft(live, next)) },
+    });
   } catch (error) {
     // A controller has written the object meanwhile: the step is run again.
     throw hasStatus(error, 409) ? new ApiError(error.message, 503) : error;

@@ -103,9 +103,9 @@ export function job(name: string, image: string, script: string, step?: object):
   };
 }
 
-/** The pods of an app that are not stopping. */
-export async function podsOf(namespace: string, app: string) {
-  const { items } = await get('pods', '-n', namespace, '-l', `app=${app}`);
+/** The pods of a namespace, or of one app in it, that are not stopping. */
+export async function podsOf(namespace: string, app?: string) {
+  const { items } = await get('pods', '-n', namespace, ...(app ? ['-l', `app=${app}`] : []));
   return (items as any[])
     .filter((pod) => !pod.metadata.deletionTimestamp)
     .map((pod) => ({
