@@ -7,6 +7,10 @@ export interface ImageUse {
   readonly place: string;
   /** Empty where a container of a built-in kind has none. */
   readonly image: string;
+  /** Whether a container runs it, rather than a volume mounting it. */
+  readonly runs: boolean;
+  /** Changes it in its object. */
+  readonly replace: (image: string) => void;
 }
 
 const CONTAINER_LISTS = new Map([
@@ -25,16 +29,18 @@ export function imagesIn(object: KubeObject | undefined): ImageUse[] {
 
 function imagesOfPod(pod: Record<string, unknown>, required: boolean): ImageUse[] {
   const uses: ImageUse[] = [];
-  const add = (noun: string, owner: unknown, image: unknown): void => {
-    const place = `${noun} ${String(valueAt(owner, 'name'))}`;
-    if (typeof image === 'string' || required) uses.push({ place, image: typeof image === 'string' ? image : '' });
+  const add = (place: string, holder: unknown, key: 'image' | 'reference'): void => {
+    if (!isRecord(holder) || (typeof holder[key] !== 'string' && !required)) return;
+    const image = typeof holder[key] === 'string' ? holder[key] : '';
+    uses.push({ place, image, runs: key === 'image', replace: (next) => void (holder[key] = next) });
   };
+  const nameOf = (owner: unknown): string => String(valueAt(owner, 'name'));
   const listAt = (field: string): unknown[] => (Array.isArray(pod[field]) ? pod[field] : []);
   for (const [field, noun] of CONTAINER_LISTS) {
-    for (const container of listAt(field)) add(noun, container, valueAt(container, 'image'));
+    for (const container of listAt(field)) add(`${noun} ${nameOf(container)}`, container, 'image');
   }
   for (const volume of listAt('volumes')) {
-    if (isRecord(valueAt(volume, 'image'))) add('volume', volume, valueAt(volume, 'image', 'reference'));
+    add(`volume ${nameOf(volume)}`, valueAt(volume, 'image'), 'reference');
   }
   return uses;
 }

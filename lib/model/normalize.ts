@@ -3,8 +3,13 @@ import { DEFAULTS, EMPTY_STRING_COUNTS, type DerivedDefault } from './api/defaul
 import { ANY, fieldsOf, typeOf, type ApiType, type StructType } from './api/schema';
 import { inNewestVersion, SPELLINGS } from './api/spellings';
 import { isRecord, namespaceOf, type KubeObject } from './object';
-import { canonicalQuantity } from './quantity';
+import { canonicalQuantity, storedQuantity } from './quantity';
 import { sameValue, setField } from './values';
+
+type SpellQuantity = (value: unknown) => unknown;
+
+/** Their controllers compare templates as text, so `1Gi` in place of `1073741824` restarts the pods. */
+const COMPARED_AS_TEXT = new Set(['DaemonSetSpec', 'StatefulSetSpec']);
 
 /**
  * A copy of the object without what the server sets, without fields at their defaults, and with one spelling for each
@@ -12,37 +17,44 @@ import { sameValue, setField } from './values';
  */
 export function normalize(object: KubeObject): KubeObject {
   const { status: _, ...fields } = inNewestVersion(object);
-  const normal = normalizeStruct(fields, typeOf(fields)) as KubeObject;
+  const normal = normalizeStruct(fields, typeOf(fields), canonicalQuantity) as KubeObject;
   normal.metadata ??= { name: '' };
   if (isRecord(normal.metadata) && (namespaceOf(normal) ?? 'default') === 'default') delete normal.metadata.namespace;
   return normal;
 }
 
-function normalizeValue(value: unknown, type: ApiType): unknown {
-  if (Array.isArray(value)) return value.map((item) => normalizeValue(item, type.form === 'list' ? type.item : ANY));
+function normalizeValue(value: unknown, type: ApiType, spell: SpellQuantity): unknown {
+  if (Array.isArray(value))
+    return value.map((item) => normalizeValue(item, type.form === 'list' ? type.item : ANY, spell));
   if (isRecord(value)) {
-    if (type.form === 'struct') return normalizeStruct(value, type);
-    return normalizeMap(value, type.form === 'map' ? type.item : ANY);
+    if (type.form === 'struct') return normalizeStruct(value, type, spell);
+    return normalizeMap(value, type.form === 'map' ? type.item : ANY, spell);
   }
   if (type.form !== 'scalar') return value;
-  if (type.name === 'quantity') return canonicalQuantity(value);
+  if (type.name === 'quantity') return spell(value);
   return type.name === 'bytes' && typeof value === 'string' ? value.replace(/[\r\n]/g, '') : value;
 }
 
-function normalizeMap(map: Record<string, unknown>, item: ApiType): Record<string, unknown> {
+function normalizeMap(map: Record<string, unknown>, item: ApiType, spell: SpellQuantity): Record<string, unknown> {
   const normal = {};
-  for (const key of Object.keys(map)) if (map[key] != null) setField(normal, key, normalizeValue(map[key], item));
+  for (const key of Object.keys(map))
+    if (map[key] != null) setField(normal, key, normalizeValue(map[key], item, spell));
   return normal;
 }
 
-function normalizeStruct(struct: Record<string, unknown>, type: StructType): Record<string, unknown> {
+function normalizeStruct(
+  struct: Record<string, unknown>,
+  type: StructType,
+  spell: SpellQuantity,
+): Record<string, unknown> {
   const fields = fieldsOf(type);
   const defaults = DEFAULTS[type.name];
   const normal: Record<string, unknown> = {};
   for (const key of Object.keys(struct)) {
     if (struct[key] == null) continue;
     const fieldType = fields.get(key) ?? ANY;
-    const value = normalizeValue(struct[key], fieldType);
+    const asText = key === 'template' && COMPARED_AS_TEXT.has(type.name);
+    const value = normalizeValue(struct[key], fieldType, asText ? storedQuantity : spell);
     if (isEmpty(value, fieldType) && !EMPTY_STRING_COUNTS.has(`${type.name}.${key}`)) continue;
     if (defaults && fieldType !== ANY && sameValue(value, defaultOf(defaults[key], struct))) continue;
     setField(normal, key, value);

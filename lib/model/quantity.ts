@@ -2,6 +2,7 @@
 
 const QUANTITY = /^([+-]?)(?=\.?\d)(\d{0,40})(?:\.(\d{0,40}))?(?:([KMGTPE])i|[eE]([+-]?\d{1,2})|([numkMGTPE]))?$/;
 const DECIMAL_SUFFIXES = ['n', 'u', 'm', '', 'k', 'M', 'G', 'T', 'P', 'E'];
+const EXPONENTS = DECIMAL_SUFFIXES.map((suffix, step) => (suffix ? `e${step * 3 - 9}` : ''));
 const BINARY_SUFFIXES = ['', 'Ki', 'Mi', 'Gi', 'Ti', 'Pi', 'Ei'];
 const ONE = 10n ** 9n;
 
@@ -27,6 +28,15 @@ export function canonicalQuantity(value: unknown): unknown {
   return binary.length < decimal.length || (binary.length === decimal.length && binary.endsWith('i'))
     ? binary
     : decimal;
+}
+
+/** A quantity as the server writes it, which keeps to the kind of unit that it was given: `1Gi`, `1073741824`, `1e9`. */
+export function storedQuantity(value: unknown): unknown {
+  const size = parseQuantity(value);
+  if (!size) return canonicalQuantity(value);
+  const written = typeof value === 'string' ? value : '';
+  if (written.endsWith('i') && size % (ONE * 1024n) === 0n) return spell(size / ONE, 1024n, BINARY_SUFFIXES);
+  return spell(size, 1000n, /e[+-]?\d/i.test(written) ? EXPONENTS : DECIMAL_SUFFIXES);
 }
 
 function spell(size: bigint, base: bigint, suffixes: string[]): string {

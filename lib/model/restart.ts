@@ -2,7 +2,7 @@
 import { Annotation, hashedAtDeploy } from './annotations';
 import { structNamed } from './api/schema';
 import type { Comparison } from './comparison';
-import { differences } from './differences';
+import { differences, type Difference } from './differences';
 import { idOf, isWorkload, namespaceOf, type KubeObject, type Workload } from './object';
 import { once, sameValue } from './values';
 
@@ -23,11 +23,19 @@ export const templateChangesIn = once((comparison: Comparison): ReadonlyMap<stri
     const before = comparison.before.get(id);
     if (!before || !isWorkload(before) || !isWorkload(after)) continue;
     const fields = differences(before.spec.template, after.spec.template, TEMPLATE, 'spec.template');
-    const causes = [...fields.map(({ path }) => path), ...rehashedConfig(before, after, comparison)];
+    const causes = [
+      ...fields.filter((field) => !keepsAccount(field)).map(({ path }) => path),
+      ...rehashedConfig(before, after, comparison),
+    ];
     if (causes.length > 0) found.set(id, { before, after, causes });
   }
   return found;
 });
+
+/** Whether an edit removes a template's service account, which the server then fills in again from an older field. */
+function keepsAccount({ path, after }: Difference): boolean {
+  return path === 'spec.template.spec.serviceAccountName' && after === undefined;
+}
 
 /** The id of a ConfigMap or Secret that an object names as `KIND/NAME`. */
 export function configId(reference: string, reader: KubeObject): string {

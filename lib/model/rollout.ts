@@ -70,8 +70,17 @@ function predict(id: string, change: TemplateChange, comparison: Comparison): Ro
     pods,
     ...(is.max !== null && is.max !== pods && { maxPods: is.max }),
     ...pace,
-    minAvailable: floorOf(change, pace.minAvailable, was.min),
+    minAvailable: floorOf(
+      change,
+      dropsToOne(change) ? paceOf(after, { pods: 1, loadBalanced }).minAvailable : pace.minAvailable,
+      was.min,
+    ),
   };
+}
+
+/** Removing `replicas` resets it to 1, until an autoscaler raises it. */
+function dropsToOne({ before, after }: TemplateChange): boolean {
+  return before.spec.replicas !== undefined && after.spec.replicas === undefined && after.kind !== 'DaemonSet';
 }
 
 function floorOf({ before, after }: TemplateChange, floor: number | null, running: number | null): number | null {

@@ -21,7 +21,7 @@ const ASSIGNED = new Map<string, string[][]>([
   ['PersistentVolume', inSpec('claimRef')],
   ['Ingress', inSpec('ingressClassName')],
   ['Job', [['spec', 'selector'], ['metadata', 'labels'], ...JOB_LABELS.map((key) => [...TEMPLATE, 'labels', key])]],
-  ['Pod', inSpec('nodeName priority preemptionPolicy serviceAccountName tolerations enableServiceLinks')],
+  ['Pod', inSpec('nodeName priority tolerations')],
   ['ServiceAccount', [['secrets']]],
   ['Deployment', STAMPS],
   ['DaemonSet', STAMPS],

@@ -116,7 +116,8 @@ export const DEFAULTS: Record<string, Record<string, DerivedDefault | string | n
     type: 'ClusterIP',
     sessionAffinity: 'None',
     sessionAffinityConfig: {},
-    externalTrafficPolicy: 'Cluster',
+    externalTrafficPolicy: ({ type = 'ClusterIP', externalIPs }) =>
+      type !== 'ClusterIP' || externalIPs ? 'Cluster' : undefined,
     internalTrafficPolicy: 'Cluster',
     ipFamilyPolicy: 'SingleStack',
     ipFamilies: ['IPv4'],
@@ -130,6 +131,7 @@ export const DEFAULTS: Record<string, Record<string, DerivedDefault | string | n
   EndpointPort: TCP,
   'discovery.v1.EndpointPort': TCP,
   NetworkPolicyPort: TCP,
+  ServiceBackendPort: { number: 0 },
   NetworkPolicySpec: { podSelector: {}, policyTypes: ({ egress }) => (egress ? ['Ingress', 'Egress'] : ['Ingress']) },
   IngressClassParametersReference: { scope: 'Cluster' },
 
@@ -174,12 +176,16 @@ export const DEFAULTS: Record<string, Record<string, DerivedDefault | string | n
 };
 
 /** The fields, as `TYPE.FIELD`, in which an empty string differs from an absent one. */
-export const EMPTY_STRING_COUNTS = new Set([
-  'PersistentVolumeClaimSpec.storageClassName',
-  'PersistentVolumeClaimSpec.volumeAttributesClassName',
-  'PodSpec.runtimeClassName',
-  'PodDNSConfigOption.value',
-]);
+export const EMPTY_STRING_COUNTS = new Set(
+  `CSIDriverSpec.fsGroupPolicy CronJobSpec.timeZone HTTPIngressPath.pathType IngressSpec.ingressClassName
+  JobSpec.completionMode JobSpec.managedBy JobSpec.podReplacementPolicy PersistentVolumeClaimSpec.storageClassName
+  PersistentVolumeClaimSpec.volumeAttributesClassName PersistentVolumeClaimSpec.volumeMode PersistentVolumeSpec.volumeMode
+  PodDNSConfigOption.value PodDisruptionBudgetSpec.unhealthyPodEvictionPolicy PodSecurityContext.fsGroupChangePolicy
+  PodSecurityContext.supplementalGroupsPolicy PodSpec.preemptionPolicy PodSpec.runtimeClassName
+  PriorityClass.preemptionPolicy SecurityContext.procMount ServicePort.appProtocol ServiceSpec.internalTrafficPolicy
+  ServiceSpec.ipFamilyPolicy ServiceSpec.loadBalancerClass ServiceSpec.trafficDistribution StorageClass.reclaimPolicy
+  StorageClass.volumeBindingMode VolumeMount.mountPropagation VolumeMount.recursiveReadOnly`.split(/\s+/),
+);
 
 function pullPolicyOf(image: unknown): string | undefined {
   if (typeof image !== 'string') return 'IfNotPresent';

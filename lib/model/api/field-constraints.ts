@@ -2,6 +2,7 @@
 import { isRecord } from '../object';
 import { parseQuantity } from '../quantity';
 import {
+  address,
   all,
   amount,
   between,
@@ -19,6 +20,7 @@ import {
   schedule,
   share,
   text,
+  timeZone,
   unique,
   type Constraint,
 } from './formats';
@@ -38,8 +40,15 @@ const WEBHOOK = {
   timeoutSeconds: between(1, 30),
 };
 
+const NEED_SPEC = `CronJob DaemonSet Deployment Ingress IngressClass Job PersistentVolume Pod ReplicaSet Service
+  StatefulSet autoscaling.v2.HorizontalPodAutoscaler`.split(/\s+/);
+
 const oneOf = (...values: string[]): Constraint => text(`one of ${values.join(', ')}`, (v) => values.includes(v));
 const notNegative = text('0 or more', (value) => (parseQuantity(value) ?? 0n) >= 0n);
+const resourceName = text('cpu, memory, ephemeral-storage, hugepages-SIZE or DOMAIN/NAME', (name) =>
+  /^(cpu|memory|ephemeral-storage|hugepages-.+|.+\/.+)$/.test(name),
+);
+const resources = all(keys(resourceName), each(notNegative));
 const annotationKey: Constraint = (key) => labelKey(String(key).includes('${') ? key : String(key).toLowerCase());
 
 function atMostBytes(most: number, encoding: BufferEncoding = 'utf8'): Constraint {
@@ -68,6 +77,7 @@ export const FIELD_CONSTRAINTS: Record<string, Record<string, Constraint>> = {
     subdomain: dnsLabel(),
     serviceAccountName: dnsName(),
     priorityClassName: dnsName(),
+    runtimeClassName: dnsName(),
     activeDeadlineSeconds: between(1),
   },
   Container: { name: NAME, ports: unique('name'), volumeMounts: unique('mountPath') },
@@ -92,7 +102,16 @@ export const FIELD_CONSTRAINTS: Record<string, Record<string, Constraint>> = {
       ),
     ),
   },
-  ResourceRequirements: { limits: each(notNegative), requests: each(notNegative) },
+  ResourceRequirements: { limits: resources, requests: resources },
+  SeccompProfile: { type: required },
+  AppArmorProfile: { type: required },
+  HostAlias: { ip: all(required, address) },
+  PodDNSConfig: { nameservers: each(address) },
+  PodOS: { name: all(required, oneOf('linux', 'windows')) },
+  PodReadinessGate: { conditionType: all(required, labelKey) },
+  PodSchedulingGate: { name: all(required, labelKey) },
+  HTTPHeader: { name: required },
+  Sysctl: { name: required },
   Probe: {
     initialDelaySeconds: COUNT,
     periodSeconds: COUNT,
@@ -124,9 +143,8 @@ export const FIELD_CONSTRAINTS: Record<string, Record<string, Constraint>> = {
   PersistentVolumeClaimVolumeSource: { claimName: required },
   ServiceAccountTokenProjection: { path: required, expirationSeconds: between(600, 2 ** 32) },
 
-  Deployment: { spec: required },
-  DaemonSet: { spec: required },
-  StatefulSet: { spec: required },
+  ...Object.fromEntries(NEED_SPEC.map((name) => [name, { spec: required }])),
+
   DeploymentSpec: { ...ROLLED, revisionHistoryLimit: COUNT },
   DaemonSetSpec: { ...ROLLED, revisionHistoryLimit: COUNT },
   StatefulSetSpec: ROLLED,
@@ -146,22 +164,26 @@ export const FIELD_CONSTRAINTS: Record<string, Record<string, Constraint>> = {
   CronJobSpec: {
     schedule: all(required, schedule),
     jobTemplate: required,
+    timeZone,
     startingDeadlineSeconds: LONG,
     successfulJobsHistoryLimit: COUNT,
     failedJobsHistoryLimit: COUNT,
   },
   'autoscaling.v2.HorizontalPodAutoscalerSpec': { scaleTargetRef: required, maxReplicas: all(required, between(1)) },
   'autoscaling.v2.CrossVersionObjectReference': { kind: required, name: required },
+  MetricSpec: { type: required },
   MetricTarget: { type: required, averageUtilization: between(1) },
   PodDisruptionBudgetSpec: { minAvailable: share, maxUnavailable: share },
 
-  Service: { spec: required },
   ServiceSpec: {
     selector: labels,
     ports: all(unique('name'), unique('port', 'protocol'), unique('nodePort', 'protocol')),
     loadBalancerSourceRanges: each(cidr),
+    externalIPs: each(address),
+    loadBalancerClass: labelKey,
   },
-  ServicePort: { name: dnsLabel(), port: PORT, targetPort: port, nodePort: port },
+  ServicePort: { name: dnsLabel(), port: PORT, targetPort: port, nodePort: port, appProtocol: labelKey },
+  IngressSpec: { ingressClassName: dnsName() },
   IngressRule: {
     host: text('a lower-case DNS name, which may start with "*."', (host) => !dnsName()(host.replace(/^\*\./, ''))),
   },

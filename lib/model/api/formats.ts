@@ -111,6 +111,18 @@ export const share = all(
   text('at most 100%', (value) => (amountOf(value) ?? 0) <= 100),
 );
 
+/** An IP address. */
+export const address = text('an IP address', (value) => isIP(value) !== 0);
+
+/** A name from the time zone database. */
+export const timeZone = text('a time zone such as Europe/Paris', (name) => {
+  try {
+    return Boolean(new Intl.DateTimeFormat('en', { timeZone: name }));
+  } catch {
+    return false;
+  }
+});
+
 /** A range of addresses. */
 export const cidr = text('a range such as 10.0.0.0/16', (value) => {
   const [address = '', bits = ''] = value.trim().split('/');

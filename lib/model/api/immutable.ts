@@ -41,7 +41,9 @@ const JOB_FIXED = [
 const job: Refuses = (...edit) => {
   const [{ path }, before, after] = edit;
   if (isRerun(after)) return false;
-  if (path === 'spec.completions') return refusesCompletions(before, after);
+  // A Job with neither of the two gets one completion.
+  if (path === 'spec.completions' || (path === 'spec.parallelism' && edit[0].after === undefined))
+    return refusesCompletions(before, after);
   if (fixed('spec.template')(...edit)) return !(valueAt(before.spec, 'suspend') === true && SCHEDULING(...edit));
   return fixed(...JOB_FIXED.map((field) => `spec.${field}`))(...edit);
 };

@@ -50,14 +50,19 @@ export const KIND_CONSTRAINTS: Record<string, JointConstraint> = {
       yield ['progressDeadlineSeconds', `is ${deadline} and must be above minReadySeconds, which is ${minReady}`];
     }
   },
-  *JobSpec({ template, completionMode, completions, parallelism, backoffLimitPerIndex, podFailurePolicy }) {
+  *JobSpec({ template, completionMode, completions, parallelism, podFailurePolicy, ...rest }) {
     const restartPolicy = valueAt(template, 'spec', 'restartPolicy');
     if (template && !restartPolicy) yield ['template.spec.restartPolicy', 'must be Never or OnFailure'];
     if (podFailurePolicy && restartPolicy === 'OnFailure') yield ['podFailurePolicy', 'needs restartPolicy Never'];
     if (completionMode === 'Indexed' && completions === undefined && parallelism !== undefined) {
       yield ['completions', 'is missing, and an Indexed Job needs it'];
     }
-    if (backoffLimitPerIndex !== undefined && !completionMode) yield ['backoffLimitPerIndex', 'needs an Indexed Job'];
+    for (const field of completionMode ? [] : ['backoffLimitPerIndex', 'maxFailedIndexes', 'successPolicy']) {
+      if (rest[field] !== undefined) yield [field, 'needs an Indexed Job'];
+    }
+  },
+  *JobTemplateSpec({ spec }) {
+    if (valueAt(spec, 'selector') ?? valueAt(spec, 'manualSelector')) yield ['spec.selector', 'is made for each run'];
   },
   *'autoscaling.v2.HorizontalPodAutoscalerSpec'({ minReplicas, maxReplicas }) {
     if (typeof minReplicas === 'number' && typeof maxReplicas === 'number' && minReplicas > maxReplicas) {
@@ -112,6 +117,9 @@ export const KIND_CONSTRAINTS: Record<string, JointConstraint> = {
       yield ['', 'needs either apiGroups and resources, or nonResourceURLs'];
     }
   },
+  *'rbac.v1.Subject'({ apiGroup }) {
+    if (typeof apiGroup === 'string' && !isToken(apiGroup)) yield ['apiGroup', `cannot be ${apiGroup} for this kind`];
+  },
   *ClusterRoleBinding({ roleRef, subjects }) {
     if (valueAt(roleRef, 'kind') === 'Role') yield ['roleRef.kind', 'must be ClusterRole'];
     for (const [at, { kind, namespace }] of recordsIn(subjects).entries()) {
@@ -137,7 +145,10 @@ function* serviceTypeFaults(spec: Fields, ports: Fields[]): Faults {
   if (type === 'ClusterIP' && ports.some(({ nodePort }) => nodePort)) {
     yield ['ports', 'has a nodePort, which cannot go with the type ClusterIP'];
   }
-  if (!onNodes && spec.externalTrafficPolicy === 'Local' && !spec.externalIPs) {
+  if (spec.healthCheckNodePort && (type !== 'LoadBalancer' || !spec.externalTrafficPolicy)) {
+    yield ['healthCheckNodePort', 'needs the type LoadBalancer and externalTrafficPolicy Local'];
+  }
+  if (!onNodes && spec.externalTrafficPolicy && !spec.externalIPs) {
     yield ['externalTrafficPolicy', `cannot go with the type ${type}`];
   }
   for (const field of ['loadBalancerClass', 'loadBalancerSourceRanges', 'allocateLoadBalancerNodePorts']) {

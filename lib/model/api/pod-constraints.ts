@@ -63,6 +63,13 @@ export const POD_CONSTRAINTS: Record<string, JointConstraint> = {
     }
   },
   *Container(container) {
+    if (valueAt(container.readinessProbe, 'terminationGracePeriodSeconds') !== undefined) {
+      yield ['readinessProbe.terminationGracePeriodSeconds', 'is for liveness and startup probes only'];
+    }
+    const twoWay = recordsIn(container.volumeMounts).some((mount) => mount.mountPropagation === 'Bidirectional');
+    if (twoWay && !valueAt(container.securityContext, 'privileged')) {
+      yield ['volumeMounts', 'has Bidirectional propagation, which needs a privileged container'];
+    }
     for (const [field, { successThreshold }] of probesOf(container as ContainerSpec)) {
       if (field !== 'readinessProbe' && typeof successThreshold === 'number') {
         yield [`${field}.successThreshold`, `is ${successThreshold} and must be 1`];

@@ -17,7 +17,14 @@ const SERVER_KEYS = new Set(
 );
 
 const SERVER_FINALIZER =
-  /^(kubernetes\.io\/pvc?-protection|service\.kubernetes\.io\/load-balancer-cleanup|.*k8s\.aws\/.*)$/;
+  /^(kubernetes\.io\/(pvc?|vac)-protection|service\.kubernetes\.io\/load-balancer-cleanup|.*k8s\.aws\/.*)$/;
+
+const POD_DEFAULTS = {
+  enableServiceLinks: true,
+  preemptionPolicy: 'PreemptLowerPriority',
+  priority: 0,
+  serviceAccountName: 'default',
+};
 
 const DOUBLING = { type: 'Percent', value: 100, periodSeconds: 15 };
 const SCALING_POLICIES = { scaleUp: [{ type: 'Pods', value: 4, periodSeconds: 15 }, DOUBLING], scaleDown: [DOUBLING] };
@@ -37,6 +44,11 @@ export const SPELLINGS: Record<string, (fields: Fields) => void> = {
     if (pod.serviceAccount === undefined) return;
     pod.serviceAccountName ??= pod.serviceAccount;
     delete pod.serviceAccount;
+  },
+  Pod({ spec }) {
+    // The server gives these to a pod, but not to a template.
+    for (const [field, value] of Object.entries(POD_DEFAULTS))
+      if (isRecord(spec) && spec[field] === value) delete spec[field];
   },
   Probe(probe) {
     for (const field of ['failureThreshold', 'periodSeconds', 'successThreshold', 'timeoutSeconds']) {

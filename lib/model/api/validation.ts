@@ -12,11 +12,14 @@ const CONSTRAINED_FIELDS = new Map(Object.entries(FIELD_CONSTRAINTS).map(([name,
 /** What the API would say against a normalized object. No message holds a value of a Secret. */
 export function validate(object: KubeObject): string[] {
   const known = servedAs(object) !== undefined;
-  const faults: string[] = [];
+  let faults: string[] = [];
   const nameFault = (known ? nameConstraint(object.kind) : dnsName())(object.metadata.name);
   // Aggregated APIs have rules of their own for names, which tend to allow a colon.
   if (nameFault && (known || !object.metadata.name.includes(':'))) faults.push(`metadata.name ${nameFault}`);
   visit(object, typeOf(object), '', faults);
+  // A StatefulSet gives each pod its own host name and subdomain, so the server ignores the template's.
+  if (object.kind === 'StatefulSet')
+    faults = faults.filter((fault) => !/^spec\.template\.spec\.(hostname|subdomain) /.test(fault));
   const pod = known ? podTemplateOf(object)?.spec : undefined;
   return pod ? [...faults, ...mountFaults(pod, valueAt(object.spec, 'volumeClaimTemplates'))] : faults;
 }

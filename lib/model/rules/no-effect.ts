@@ -78,6 +78,13 @@ export const noEffect: BuiltInRule = {
   *check({ before, after }) {
     if (!before || !after) return;
     if (isService(after)) yield* ignoredByService(before, after);
+    const [had, has] = [before, after].map((object) => workloadOf(object)?.spec.template.spec.serviceAccountName);
+    if (had !== undefined && had !== 'default' && has === undefined) {
+      yield {
+        message: `serviceAccountName is removed, but the server fills ${shown(had)} in again from the older field serviceAccount`,
+        fix: 'write serviceAccountName: default',
+      };
+    }
     const bareSet = ofKind(after, 'ReplicaSet') ?? ofKind(after, 'ReplicationController');
     if (bareSet && !sameValue(valueAt(before.spec, 'template'), valueAt(after.spec, 'template'))) {
       yield {

@@ -35,10 +35,11 @@ export const tooFewNodes: BuiltInRule = {
     for (const demand of demandsOf(change, comparison)) {
       const { pods, spare, places } = demand;
       if (places.max === null || pods + Number(spare) <= places.max) continue;
-      yield {
-        message: `${needs(demand)} and there are at most ${places.max}, so the rollout never finishes`,
-        fix: pods <= places.max ? MAKE_WAY : undefined,
-      };
+      const isDaemon = change.after?.kind === 'DaemonSet';
+      const lack = isDaemon
+        ? `${demand.cause} keeps the new pod off the old one's node`
+        : `${needs(demand)} and there are at most ${places.max}`;
+      yield { message: `${lack}, so the rollout never finishes`, fix: pods <= places.max ? MAKE_WAY : undefined };
     }
   },
 };
@@ -104,7 +105,9 @@ function startsPods(
   comparison: Comparison,
 ): { workload: Workload; old?: Workload; pods: number; spare: boolean } | undefined {
   const [old, workload] = [workloadOf(before), workloadOf(after)];
-  const pods = workload && sizeOf(workload, comparison.after, comparison.nodes).min;
+  // What stalls a DaemonSet does so on each node by itself, so one node is enough to judge by.
+  const pods =
+    workload?.kind === 'DaemonSet' ? 1 : workload && sizeOf(workload, comparison.after, comparison.nodes).min;
   if (!workload || !pods) return undefined;
   const rolls = rolloutsIn(comparison).has(id);
   if (old && !rolls && pods <= (sizeOf(old, comparison.before, comparison.nodes).min ?? Infinity)) return undefined;
@@ -161,11 +164,10 @@ function repelling(owner: Workload, other: Workload): Record<string, unknown>[] 
 
 function placesOf(workload: Workload, topologyKey: string, { nodes }: Comparison): Range {
   const pod = workload.spec.template.spec;
-  const named = pod.nodeName ? 1 : nodeLabelsOf(pod).get(topologyKey)?.length;
+  const named = pod.nodeName || workload.kind === 'DaemonSet' ? 1 : nodeLabelsOf(pod).get(topologyKey)?.length;
   if (named !== undefined) return { min: named, max: named };
   const range = nodesOf(workload, nodes);
-  // A DaemonSet's new pod belongs on the very node of the old one, however many nodes there are.
-  if (workload.kind === 'DaemonSet') return { min: range.min, max: range.min };
+
   return topologyKey === HOSTNAME ? range : { min: null, max: range.max };
 }
 
@@ -175,8 +177,7 @@ function sharedClaims(change: Change, comparison: Comparison, mode: string): [cl
   if (!start) return [];
   const { workload, old = workload, pods, spare } = start;
   const pod = workload.spec.template.spec;
-  const oneNode = workload.kind === 'DaemonSet' ? pods === 1 : placesOf(workload, HOSTNAME, comparison).max === 1;
-  if (mode === 'ReadWriteOnce' && oneNode) return [];
+  if (mode === 'ReadWriteOnce' && placesOf(workload, HOSTNAME, comparison).max === 1) return [];
   return claimsOf(pod).flatMap((name): [string, string][] => {
     const claim = comparison.after.get(`PersistentVolumeClaim/${namespaceOf(workload)}/${name}`);
     if (String(valueAt(claim?.spec, 'accessModes')) !== mode) return [];

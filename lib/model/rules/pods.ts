@@ -1,7 +1,7 @@
 /** Rules on pods that cannot run. */
 import { nodeCountOf } from '../annotations';
 import type { ObjectSet } from '../comparison';
-import { containersOf, idOf, type PodSpec, type Workload } from '../object';
+import { containersOf, idOf, valueAt, type PodSpec, type Workload } from '../object';
 import { hostPortsOf, probedPort, probesOf, type HostPort } from '../pod';
 import { nodeLabelsOf } from '../size';
 import { addTo, isToken, listed, once } from '../values';
@@ -63,6 +63,21 @@ export const probePortUndeclared: BuiltInRule = {
           }
         })
       : [],
+};
+
+export const rootForbidden: BuiltInRule = {
+  id: 'root-forbidden',
+  severity: 'blocked',
+  fix: 'choose another user, or set runAsNonRoot to false for this container',
+  *check({ after }) {
+    const pod = podOf(after);
+    for (const { name, securityContext } of pod ? containersOf(pod) : []) {
+      const setting = (field: string): unknown =>
+        valueAt(securityContext, field) ?? valueAt(pod?.securityContext, field);
+      if (setting('runAsNonRoot') !== true || setting('runAsUser') !== 0) continue;
+      yield { message: `container ${name} has runAsUser 0 and runAsNonRoot, so the kubelet refuses to start it` };
+    }
+  },
 };
 
 export const hostPortConflict: BuiltInRule = {

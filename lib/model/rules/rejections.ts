@@ -9,8 +9,9 @@ import type { Difference } from '../differences';
 import { containersOf, groupOf, isKind, valueAt, type KubeObject } from '../object';
 import { parseQuantity } from '../quantity';
 import type { Change, Fault } from '../rule';
+import { strategyField, strategyOf } from '../strategy';
 import { holdsToken } from '../values';
-import { newFaults, ofKind, podOf, shown, type BuiltInRule } from './built-in';
+import { newFaults, ofKind, podOf, shown, workloadOf, type BuiltInRule } from './built-in';
 
 /** Kinds whose beta versions some supported clusters still serve. */
 const RECENT_KINDS =
@@ -105,8 +106,10 @@ export const mayBeRejected: BuiltInRule = {
   fix: 'check it against the cluster with "rollsafe plan --live" or a server-side dry run',
   *check(change, comparison) {
     yield* newFaults(change, comparison, repeatedKeys);
+    yield* newFaults(change, comparison, autoscalerDoubts);
     const { before, after } = change;
     if (!before || !after) return;
+    yield* leftoverStrategy(change, comparison);
     for (const edit of refusedEdits(before, after).filter(holdsToken)) {
       yield {
         message: `${edit.path} cannot change, and whether it does is known only at deploy${valuesOf(edit, after)}`,
@@ -139,6 +142,32 @@ function growsOn({ before, after }: Change, comparison: Comparison): KubeObject 
   return comparison.after.get(`StorageClass/${String(valueAt(after?.spec, 'storageClassName'))}`);
 }
 
+/** The rollingUpdate that the server once filled in belongs to no manifest, so applying one does not remove it. */
+function* leftoverStrategy({ id, after }: Change, { written }: Comparison): Iterable<Fault> {
+  const workload = workloadOf(after);
+  if (!workload || workload.kind === 'DaemonSet' || strategyOf(workload).type === 'RollingUpdate') return;
+  const field = strategyField(workload);
+  const [type, rollingUpdate] = ['type', 'rollingUpdate'].map((key) =>
+    valueAt(written.before.get(id)?.spec, field, key),
+  );
+  if (rollingUpdate || (type && (type !== 'RollingUpdate' || workload.kind === 'StatefulSet'))) return;
+  yield {
+    message: `the strategy becomes ${strategyOf(workload).type} beside the rollingUpdate that the cluster filled in, which server-side apply rejects`,
+    fix: `first patch spec.${field} to the new type with rollingUpdate null`,
+  };
+}
+
+function* autoscalerDoubts(object: KubeObject): Iterable<Fault> {
+  if (!isKind(object, 'HorizontalPodAutoscaler')) return;
+  if (valueAt(object.spec, 'minReplicas') === 0) {
+    yield { message: 'minReplicas is 0, which needs the HPAScaleToZero feature gate', fix: 'set it to 1' };
+  }
+  const { apiVersion, kind } = (valueAt(object.spec, 'scaleTargetRef') ?? {}) as Record<string, unknown>;
+  if (apiVersion === undefined && kind !== undefined && kind !== 'ReplicationController') {
+    yield { message: `scaleTargetRef has no apiVersion, which Kubernetes ${SCHEMA_VERSION} rejects`, fix: 'add it' };
+  }
+}
+
 function* repeatedKeys(object: KubeObject): Iterable<Fault> {
   const pod = podOf(object);
   for (const { name, env, ports } of pod ? containersOf(pod) : []) {
@@ -155,6 +184,9 @@ function mistakeIn({ path, field, owner, parent }: UnknownField): Fault | undefi
   const message = `${path} is no field of ${owner.name.replace(/.*\./, '')}`;
   const meant = [...fieldsOf(owner).keys()].find((known) => isNear(known.toLowerCase(), field.toLowerCase()));
   if (meant) return { message, fix: `write ${meant}` };
+  if (owner.name === 'DaemonSetSpec' && field === 'replicas') return { message, fix: 'remove it' };
+  if (/^(updateS|s)trategy$/.test(field))
+    return { message, fix: 'a Deployment has strategy, and the other workloads have updateStrategy' };
   const has = (type: StructType | undefined): boolean => type !== undefined && fieldsOf(type).has(field);
   if (has(parent)) return { message, fix: 'move it one level up' };
   for (const [name, type] of fieldsOf(owner)) {

@@ -126,10 +126,17 @@ export const noReadinessProbe: BuiltInRule = {
   *check(change, comparison) {
     const workload = rolled(change, comparison);
     const containers = workload ? runningContainers(workload.spec.template.spec) : [];
-    if (containers.length === 0 || containers.some(({ readinessProbe }) => readinessProbe)) return;
-    yield {
-      message: `no container has a readiness probe, so a new pod counts as ready before it works, and a broken version can replace every pod`,
-    };
+    const effect = 'so a new pod counts as ready before it works, and a broken version can replace every pod';
+    const unprobed = containers.filter(({ readinessProbe }) => !readinessProbe).map(({ name }) => name);
+    const old = workloadOf(change.before)?.spec.template.spec;
+    const lost = (old ? runningContainers(old) : []).filter(
+      ({ name, readinessProbe }) => readinessProbe && unprobed.includes(name),
+    );
+    if (unprobed.length > 0 && unprobed.length === containers.length) {
+      yield { message: `no container has a readiness probe, ${effect}` };
+    } else if (lost.length > 0) {
+      yield { message: `container ${listed(lost.map(({ name }) => name))} loses its readiness probe, ${effect}` };
+    }
   },
 };
 

@@ -1,0 +1,118 @@
+import {
+  annotated,
+  APP,
+  daemonSet,
+  deployment,
+  edit,
+  NEW_IMAGE,
+  POD,
+  service,
+  statefulSet,
+  testRules,
+} from '../../support/objects';
+
+const limits = (maxSurge: unknown, maxUnavailable: unknown) => ({
+  'spec/updateStrategy/rollingUpdate': { maxSurge, maxUnavailable },
+});
+const hostNetwork = { [`${POD}/hostNetwork`]: true };
+const portless = { [`${APP}/ports`]: undefined };
+const execProbe = { [`${APP}/readinessProbe`]: { exec: { command: ['true'] } } };
+const undrained = { [`${APP}/lifecycle`]: undefined };
+const sleeping = (seconds: number) => ({
+  [`${APP}/lifecycle/preStop`]: { exec: { command: ['sh', '-c', `sleep ${seconds}`] } },
+});
+const onRole = (min: number) => annotated(daemonSet(), { 'rollsafe.dev/nodes': { role: 'web', min, max: 6 } });
+const sidecar = {
+  [`${POD}/containers/1`]: { name: 'proxy', image: 'proxy:1', readinessProbe: { tcpSocket: { port: 8080 } } },
+};
+
+describe('surge', () =>
+  testRules([
+    ['both limits', [], daemonSet(limits(1, '10%')), ['surge-and-unavailable']],
+    [
+      'maxSurge alone leaves maxUnavailable at 1',
+      [],
+      daemonSet(limits(1, undefined)),
+      ['surge-and-unavailable'],
+      /its default/,
+    ],
+    ['neither limit', [], daemonSet(limits('0%', 0)), ['surge-and-unavailable']],
+    [
+      'a Deployment may have both',
+      [],
+      deployment({ 'spec/strategy/rollingUpdate': { maxSurge: 1, maxUnavailable: 1 } }),
+      [],
+    ],
+    [
+      'with a host port',
+      [],
+      daemonSet({ ...limits(1, 0), [`${APP}/ports/0/hostPort`]: 80 }),
+      ['surge-with-host-port'],
+      /host port 80/,
+    ],
+    [
+      'with hostNetwork and a port that only a probe shows',
+      [],
+      daemonSet({ ...limits('10%', 0), ...hostNetwork, ...portless }),
+      ['surge-with-host-port'],
+    ],
+    [
+      'with hostNetwork and no known port',
+      [],
+      daemonSet({ ...limits(1, 0), ...hostNetwork, ...portless, ...execProbe }),
+      ['surge-on-host-network'],
+    ],
+    ['with ordinary ports', ...edit(daemonSet(limits(1, 0)), NEW_IMAGE), []],
+  ]));
+
+describe('no pod left', () =>
+  testRules([
+    ['one replica that surges is safe', ...edit(deployment({ 'spec/replicas': 1 }), NEW_IMAGE), []],
+    ['Recreate', ...edit(deployment({ 'spec/strategy/type': 'Recreate' }), NEW_IMAGE), ['no-pod-left']],
+    [
+      'Recreate, with nothing restarting',
+      ...edit(deployment({ 'spec/strategy/type': 'Recreate' }), { 'spec/replicas': 5 }),
+      [],
+    ],
+    ['a StatefulSet of one', ...edit(statefulSet({ 'spec/replicas': 1 }), NEW_IMAGE), ['no-pod-left']],
+    ['100% of an unknown count', ...edit(daemonSet(limits(0, '100%')), NEW_IMAGE), ['no-pod-left']],
+    ['at synth, on a role that can have one node', [], onRole(1), ['no-pod-left'], /each rollout/],
+    ['at synth, on a larger role', [], onRole(2), []],
+    [
+      'a DaemonSet that moves',
+      ...edit(daemonSet({ [`${POD}/nodeSelector/role`]: 'a' }), { [`${POD}/nodeSelector/role`]: 'b' }),
+      ['no-pod-left'],
+      /other nodes/,
+    ],
+    ['zero replicas', ...edit(deployment(), { 'spec/replicas': 0 }), ['scaled-to-zero']],
+  ]));
+
+describe('probes and drains', () =>
+  testRules([
+    ['no probe', ...edit(deployment({ [`${APP}/readinessProbe`]: undefined }), NEW_IMAGE), ['no-readiness-probe']],
+    [
+      'no probe, with nothing restarting',
+      ...edit(deployment({ [`${APP}/readinessProbe`]: undefined }), { 'spec/replicas': 5 }),
+      [],
+    ],
+    [
+      'a helper container needs none',
+      ...edit(deployment(), { [`${POD}/containers/1`]: { name: 'logs', image: 'logs:1' } }),
+      [],
+    ],
+    [
+      "a sidecar's probe does not stand in for one that is removed",
+      ...edit(deployment(sidecar), { [`${APP}/readinessProbe`]: undefined }),
+      ['no-readiness-probe'],
+    ],
+    ['no drain', ...edit(deployment(undrained), NEW_IMAGE, service()), ['no-drain'], /Service front/],
+    ['a worker that takes no requests needs none', ...edit(deployment({ ...undrained, ...portless }), NEW_IMAGE), []],
+    [
+      'an application that drains itself',
+      [],
+      annotated(deployment(undrained), { 'rollsafe.dev/drains-itself': 'on SIGTERM' }),
+      [],
+    ],
+    ['a sleep of zero is no drain', [], deployment(sleeping(0)), ['no-drain']],
+    ['a sleep that uses up the grace period', [], deployment(sleeping(30)), ['drain-cut-short']],
+  ]));
