@@ -10,7 +10,7 @@ const WORD_JOINER = '\u2060';
 /** Each pattern matches the text after which a word joiner takes a construct's meaning away. */
 const LIVE_MARKUP = [
   // Mentions, also spelled as an entity. The `@` of an image's digest follows a letter or digit, and is none.
-  /(?<![a-z0-9])@|&(?:#0*64|#x0*40|commat);/gi,
+  /(?<![a-z0-9])@(?![@\s])|&(?:#0*64|#x0*40|commat);/gi,
   // HTML, but for bare layout tags.
   /<(?!\/?(?:details|summary|code|pre|b|br|sub)>|details open>)(?=[a-z/!?])/gi,
   // Links, images, link definitions and bare addresses.

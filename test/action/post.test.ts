@@ -180,7 +180,7 @@ describe('untrusted files', () => {
   test("a fork's text cannot mention, link, embed or command, and comes under a warning", async () => {
     const live = ['@team', '&#64;team', '[x](/y)', '[x]: /y', '<img src=x>', '<!--', 'https://x.test', 'www.x.test'];
     live.push('#77', '\n/merge', '<details ontoggle=x>');
-    const kept = ['<details><summary>diff</summary>', 'team/app@sha256:0a', '| 1 < 2 |', '&#124;'];
+    const kept = ['<details><summary>diff</summary>', 'team/app@sha256:0a', '| 1 < 2 |', '&#124;', '@@ a @@ b'];
     download({ pullRequest: 8, summary: `@team\n${'x'.repeat(500)}` }, [...live, ...kept].join(' '));
     await post({ head_repository: FORK });
 
