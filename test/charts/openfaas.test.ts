@@ -9,6 +9,7 @@ import { NodeRole } from '../../lib/k8s';
 import { ROOT, start } from '../cluster/support/process';
 import { testNeeding } from '../support/programs';
 
+const WAIT_FOR = join(ROOT, 'charts/openfaas/scripts/wait-for.sh');
 const password = FaasSecret.fromSecretName('login', 'password');
 const image = 'team/resize:1.0';
 
@@ -334,7 +335,11 @@ testNeeding('timeout', 'wget')('wait-for.sh ends only after each URL has answere
   await new Promise<void>((resolve) => server.listen(0, '127.0.0.1', resolve));
   const urls = ['/a', '/b'].map((path) => `http://127.0.0.1:${(server.address() as AddressInfo).port}${path}`);
 
-  const { code, stdout } = await start('sh', [join(ROOT, 'charts/openfaas/scripts/wait-for.sh'), ...urls]).done;
+  const { code, stdout } = await start('sh', [WAIT_FOR, ...urls]).done;
   server.close();
   expect({ code, stdout, asked }).toEqual({ code: 0, stdout: `waiting for ${urls[0]}\n`, asked: ['/a', '/a', '/b'] });
+});
+
+testNeeding('shellcheck')('wait-for.sh is plain POSIX shell, which is all that busybox promises', async () => {
+  expect(await start('shellcheck', [WAIT_FOR]).done).toMatchObject({ code: 0, output: '' });
 });
