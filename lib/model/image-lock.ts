@@ -1,7 +1,8 @@
 /** The lock file that `rollsafe pin` writes and synth reads: a stored format. */
 import { InputError, messageOf } from './errors';
 import { formatImage, imageFault, parseImage, qualifyImage, type ImageReference } from './image';
-import { isRecord, podTemplateOf, type KubeObject } from './object';
+import { imagesIn } from './image-uses';
+import { isRecord, type KubeObject } from './object';
 
 /** The lock file's name. It stands beside `cdk.json`. */
 export const IMAGE_LOCK_FILE = 'rollsafe.lock.json';
@@ -52,34 +53,13 @@ export function formatImageLock(lock: ImageLock): string {
  */
 export function pinImages(object: KubeObject, lock: ImageLock): KubeObject {
   const copy = JSON.parse(JSON.stringify(object)) as KubeObject;
-  for (const slot of pulledImages(copy)) slot.replace(pinImage(slot.image, lock));
+  for (const use of imagesIn(copy)) {
+    if (!imageFault(use.image)) use.replace(pinImage(use.image, lock));
+  }
   return copy;
 }
 
-/** An image that the kubelet pulls. */
-export interface PulledImage {
-  readonly image: string;
-  /** Whether a container runs it, rather than a volume mounting it. */
-  readonly runs: boolean;
-  /** Changes it in its object. */
-  replace(image: string): void;
-}
-
-/** The images in an object's pod template, which are the ones that the lock applies to. */
-export function pulledImages(object: KubeObject): PulledImage[] {
-  const pod = podTemplateOf(object)?.spec;
-  const slot = (holder: unknown, key: string, runs: boolean): PulledImage[] =>
-    isRecord(holder) && typeof holder[key] === 'string'
-      ? [{ image: holder[key], runs, replace: (image) => void (holder[key] = image) }]
-      : [];
-  return [
-    ...[pod?.initContainers, pod?.containers].flat().flatMap((container) => slot(container, 'image', true)),
-    ...[pod?.volumes].flat().flatMap((volume) => slot(volume?.image, 'reference', false)),
-  ];
-}
-
 function pinImage(text: string, lock: ImageLock): string {
-  if (imageFault(text)) return text;
   const image = parseImage(text);
   const locked = image.digest === undefined && lock.get(lockKey(image));
   // The tag stays, so that readers see the version and the next `rollsafe pin` finds the entry.

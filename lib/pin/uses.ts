@@ -2,7 +2,7 @@
 import { nodeCountOf } from '../model/annotations';
 import { InputError } from '../model/errors';
 import { imageFault, parseImage, type ImageReference } from '../model/image';
-import { pulledImages } from '../model/image-lock';
+import { imagesIn } from '../model/image-uses';
 import { idOf, podTemplateOf, valueAt, type KubeObject } from '../model/object';
 import { hasToken } from '../model/tokens';
 import { textAt } from './json';
@@ -23,9 +23,9 @@ export function usesIn(objects: readonly KubeObject[]): { uses: ImageUse[]; defe
   const uses: ImageUse[] = [];
   const deferred = new Set<string>();
   for (const object of objects) {
-    for (const { image, runs } of pulledImages(object)) {
+    for (const { image, runs } of imagesIn(object)) {
       if (hasToken(image)) deferred.add(image);
-      else uses.push(useOf(object, image, runs));
+      else if (image !== '') uses.push(useOf(object, image, runs));
     }
   }
   return { uses, deferred: [...deferred].sort() };

@@ -24,6 +24,19 @@ describe('pinImages', () => {
     (image) => expect(pinImages(running(image), lock)).toEqual(running(image)),
   );
 
+  test('reaches a pod spec anywhere in a custom kind', () => {
+    const custom = (image) => ({
+      ...pod({ workers: [running(image).spec] }),
+      apiVersion: 'example.com/v1',
+      kind: 'Pool',
+    });
+    expect(pinImages(custom('team/app:1'), lock)).toEqual(custom(`team/app:1@${A}`));
+  });
+
+  test('leaves a container that has no image without one', () => {
+    expect(pinImages(running(undefined), lock)).toEqual(running(undefined));
+  });
+
   test('reaches init containers and image volumes of a CronJob, and leaves the original alone', () => {
     const cronJob = (image) => {
       const containers = [{ name: 'c', image }];
