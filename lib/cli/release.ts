@@ -110,7 +110,11 @@ export async function carryOut(
   };
   process.on('SIGINT', interrupt).on('SIGTERM', interrupt);
   const outcome = await drive(kube, store, request, { log, payload, pollMs: 400, signal: interruption.signal });
-  if (!outcome) return 130;
+  if (!outcome && interruption.signal.aborted) return 130;
+  if (!outcome) {
+    console.error('rollsafe: the timeout is over, and another run still has the release\n  nothing was changed');
+    return 1;
+  }
 
   for (const warning of outcome.warnings) console.error(`warning: ${warning}`);
   if (!succeeded(outcome)) {

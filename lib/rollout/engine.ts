@@ -55,7 +55,10 @@ export async function drive(
 
 class Driver {
   private held?: { lock: Lock; record: ReleaseRecord; kube: Kube; run?: Run };
-  private outageSince?: number;
+  private wasCutOff = false;
+  private failingSince?: number;
+  /** The interrupted deploy of the same objects that this run is finishing. */
+  private finishing?: string;
   private lastLine = '';
 
   public constructor(
@@ -68,14 +71,20 @@ class Driver {
   public async drive(): Promise<Outcome | undefined> {
     const { pollMs, pauseAt = Infinity, signal } = this.options;
     for (;;) {
-      const result = await this.turn().catch((error: unknown) => this.recover(error));
+      const result = await this.turn().then(
+        (turn) => {
+          this.failingSince = undefined;
+          return turn;
+        },
+        (error: unknown) => this.recover(error),
+      );
       if (typeof result === 'object') return result;
-      if (signal?.aborted && !this.held) return undefined;
+      if (!this.held && (signal?.aborted || this.isLate)) return undefined;
       if (Date.now() >= pauseAt) break;
-      if (result === 'waiting') await sleep(this.outageSince ? Math.max(pollMs, 1000) : pollMs);
+      if (result === 'waiting') await sleep(this.failingSince ? Math.max(pollMs, 1000) : pollMs);
     }
     await this.held?.lock.save(this.held.record);
-    await this.held?.lock.release(this.kube.now() < (this.request.failAt ?? Infinity) ? RESERVE_MS : 0);
+    await this.held?.lock.release(this.isLate ? 0 : RESERVE_MS);
     return undefined;
   }
 
@@ -84,11 +93,15 @@ class Driver {
     this.held = undefined;
   }
 
+  private get isLate(): boolean {
+    return this.kube.now() >= (this.request.failAt ?? Infinity);
+  }
+
   private async turn(): Promise<Outcome | 'moved' | 'waiting'> {
     const held = this.held ?? (await this.acquire());
     if (!held) return 'waiting';
     const { lock, record } = held;
-    if (this.outageSince !== undefined) await this.endOutage(record);
+    if (this.wasCutOff) await this.endOutage(record);
     // What the last step decided is saved before the next one acts on it.
     await lock.save(record);
 
@@ -113,6 +126,7 @@ class Driver {
       const { request, phase } = record.operation;
       this.say(`taking up the interrupted run of ${request.by}, at its phase "${phase}"`);
       resume(record.operation, this.kube.now());
+      if (canRestore(record.operation) && request.sourceHash === this.request.sourceHash) this.finishing = request.id;
       // The time limit of a run that is gone binds nobody.
       Object.assign(request, { failAt: this.request.failAt, hourLimited: this.request.hourLimited });
     }
@@ -122,9 +136,9 @@ class Driver {
 
   private async begin(record: ReleaseRecord): Promise<'moved'> {
     const { request, options } = this;
-    const admission = options.signal?.aborted
-      ? { result: 'refused' as const, message: 'interrupted\nnothing was changed' }
-      : admit(record, request);
+    const tooLate = options.signal?.aborted || (this.isLate && !request.forced);
+    const message = 'it was interrupted or out of time before its turn came\nnothing was changed';
+    const admission = tooLate ? { result: 'refused' as const, message } : admit(record, request);
     if ('request' in admission) {
       if (options.payload && request.payload) await this.store.writePayload(request.payload, options.payload);
       record.operation = newOperation(record, admission.request, this.kube.now());
@@ -151,22 +165,26 @@ class Driver {
       Object.assign(record, { current: undefined, revisions: [], holders: [], addresses: {} });
     if (outcome.requestId !== this.request.id)
       this.say(`the interrupted run has ended: ${outcome.message.split('\n', 2).join('; ')}`);
+    // Objects that have just failed are not tried a second time.
+    if (operation.failure && outcome.requestId === this.finishing && outcome.requestId !== this.request.id) {
+      remember(record, { ...outcome, requestId: this.request.id });
+    }
     await lock.save(record);
     await this.store.collect(before, record);
   }
 
   private async leave(lock: Lock, record: ReleaseRecord, outcome: Outcome): Promise<Outcome> {
     const isEmpty = record.current === undefined && !record.operation;
-    if (outcome.result === 'deleted' && isEmpty) await lock.abandon().then(() => this.store.erase());
+    if (outcome.result === 'deleted' && isEmpty) await this.store.erase();
     else await lock.release(0);
     return outcome;
   }
 
-  /** A step that got through to the API server was in no outage, and its deadlines run on. */
+  /** Throws until the API server answers again. */
   private async endOutage({ operation }: ReleaseRecord): Promise<void> {
     await this.store.readRecord();
     if (operation) resume(operation, this.kube.now());
-    this.outageSince = undefined;
+    this.wasCutOff = false;
   }
 
   private async recover(error: unknown): Promise<'waiting'> {
@@ -176,10 +194,11 @@ class Driver {
       return 'waiting';
     }
     // An API server that is starting refuses everyone until it has read its roles.
-    const starting = this.outageSince !== undefined && hasStatus(error, 401, 403);
+    const starting = this.wasCutOff && hasStatus(error, 401, 403);
     if (!isTransient(error) && !starting) throw error;
-    if (error.status === 0) this.outageSince ??= Date.now();
-    if (Date.now() - (this.outageSince ?? Infinity) > OUTAGE_MS) throw error;
+    if (error.status === 0) this.wasCutOff = true;
+    this.failingSince ??= Date.now();
+    if (Date.now() - this.failingSince > OUTAGE_MS) throw error;
     this.say(`trying again: ${oneLine(error.message)}`);
     return 'waiting';
   }

@@ -3,11 +3,12 @@ import { idOf, isKind, isWorkload } from '../model/object';
 import { balancerAddress, isLoadBalancer } from './decide/load-balancers';
 import { isStep } from './decide/order';
 import { isOwnedBy } from './decide/ownership';
-import { fatalFault, lateFault } from './decide/pod-health';
+import { fatalFault, isLeaving, lateFault } from './decide/pod-health';
 import { jobFailure, progressOf } from './decide/rollout-health';
+import { count } from './decide/words';
 import type { Kube } from './kube/client';
 import { mapParallel } from './kube/parallel';
-import type { Node, Ref } from './kube/types';
+import { holds, type Node, type Ref } from './kube/types';
 import { observe } from './phases/observe';
 import { listNodes } from './phases/run';
 import { imagesOf } from './phases/survey';
@@ -52,8 +53,16 @@ async function workloadState(kube: Kube, ref: Ref, nodes: Node[] | undefined): P
   if (!seen) return [false, 'missing'];
   const failure = ref.kind === 'Job' ? jobFailure(seen.workload) : undefined;
   if (failure) return [false, failure];
-  const { done, text, late, warning } = progressOf(seen, { startedAt: Infinity, now: kube.now() });
-  const [pod] = ref.kind === 'Job' ? [] : late;
-  const trouble = pod && `pod ${pod.metadata.name}: ${(fatalFault(pod) ?? lateFault(pod)).cause}`;
-  return [done, [text.replace('new pod', 'pod'), warning, trouble].filter(Boolean).join('; ')];
+  const { done, text, desired, fresh } = progressOf(seen, { startedAt: Infinity, now: kube.now() });
+  if (ref.kind === 'Job') return [done, text];
+
+  const pods = seen.pods.filter((pod) => !isLeaving(pod));
+  const unready = pods.filter((pod) => !holds(pod, 'Ready'));
+  const [pod] = unready;
+  const parts = [
+    `${pods.length - unready.length} of ${count(desired, 'pod')} ready`,
+    fresh.length < pods.length && `${pods.length - fresh.length} on an old revision`,
+    pod && `pod ${pod.metadata.name}: ${(fatalFault(pod) ?? lateFault(pod)).cause}`,
+  ];
+  return [!pod && pods.length >= desired, parts.filter(Boolean).join('; ')];
 }

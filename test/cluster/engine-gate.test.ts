@@ -18,6 +18,8 @@ const objects = (image: string) => [
     spec: { minReadySeconds: 2 },
     container: {
       readinessProbe: { httpGet: { port: 8080 }, periodSeconds: 1, timeoutSeconds: 5, failureThreshold: 10 },
+      // A pod with no request gets almost no processor time on a busy machine.
+      resources: { requests: { cpu: '200m' } },
       lifecycle: { preStop: { sleep: { seconds: 5 } } },
     },
   }),

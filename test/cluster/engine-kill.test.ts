@@ -55,20 +55,25 @@ function nameOf({ method, url, body }: Seen) {
   return operation ? `phase ${operation.phase}${current === operation.revision ? ' committed' : ''}` : 'at rest';
 }
 
-/** Runs the command, and kills it as soon as the API server has taken a write that `fatal` picks. */
-async function runUntilKilled(args: string[], fatal: (write: string) => boolean) {
-  let killed = false;
-  const proxy = await startProxy({
+/** By namespace: what to do when the API server has taken a write. `true` keeps the answer from the engine. */
+const watchers = new Map<string, (write: string) => boolean>();
+let killer: Awaited<ReturnType<typeof startProxy>>;
+beforeAll(async () => {
+  killer = await startProxy({
     after(seen) {
-      const write = nameOf(seen);
-      if (!killed && write && fatal(write)) killed = running.child.kill('SIGKILL');
-      return killed;
+      const [write, namespace] = [nameOf(seen), /namespaces\/([^/]+)/.exec(seen.url)?.[1]];
+      return write !== undefined && watchers.get(namespace!)?.(write);
     },
   });
-  const running = startRollsafe([...args, '--kubeconfig', proxy.kubeconfig]);
-  const result = await running.done;
-  proxy.stop();
-  return killed ? undefined : result;
+});
+afterAll(() => killer.stop());
+
+/** Runs the command, and kills it as soon as the API server has taken a write that `fatal` picks. */
+async function runUntilKilled(args: string[], fatal: (write: string) => boolean) {
+  const { child, done } = startRollsafe([...args, '--kubeconfig', killer.kubeconfig]);
+  watchers.set(args[args.indexOf('-n') + 1], (write) => child.killed || (fatal(write) && child.kill('SIGKILL')));
+  const result = await done;
+  return child.killed ? undefined : result;
 }
 
 /** Spares the test the wait for a dead run's lease. */
@@ -81,7 +86,7 @@ async function killAtEveryWrite(namespace: string, args: string[]) {
   for (;;) {
     const result = await runUntilKilled(args, (write) => !writes.has(write) && Boolean(writes.add(write)));
     if (result) return { ...result, writes: [...writes] };
-    if (writes.has('DELETE /api/v1/namespaces/' + namespace + '/secrets/rollsafe.web')) continue;
+    if (writes.has(`DELETE /api/v1/namespaces/${namespace}/secrets/rollsafe.web`)) continue;
     await expireLease(namespace);
   }
 }

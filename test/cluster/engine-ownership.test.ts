@@ -1,4 +1,6 @@
 /** Whose objects are whose: confinement, adoption, handover and shared Namespaces. */
+import { writeFileSync } from 'node:fs';
+import { dirname, join } from 'node:path';
 import { teamChart, teamGroup } from '../../lib/aws/private/team-chart';
 import {
   configMap,
@@ -11,7 +13,7 @@ import {
   service,
   smallImages,
 } from './engine/fixtures';
-import { editRecord, labConfig } from './engine/proxy';
+import { editRecord, labConfig, selfSigned, startProxy } from './engine/proxy';
 import { apply, get, kubectl, kubectlApply, manifestFile } from './support/kube';
 import { rollsafe } from './support/process';
 
@@ -207,4 +209,24 @@ scenario('a record of a newer format is refused, and a delete names what it coul
   await editRecord(namespace, 'web', (stored) => (stored.format = 1));
   exited(await remove(), 0);
   expect(await namesIn(namespace, 'secrets')).toEqual([]);
+});
+
+scenario('the command logs in with a client certificate, and reads secrets through the AWS CLI', async (namespace) => {
+  const proxy = await startProxy({}, await selfSigned());
+  const annotations = { 'rollsafe.dev/secret-sources': '{"password":{"secretId":"db"}}' };
+  const leak = job('leak', v1, 'echo "logging in with $password"; exit 1', { order: 1 });
+  leak.spec.template.spec.containers[0].envFrom = [{ secretRef: { name: 'db' } }];
+  const secret = { apiVersion: 'v1', kind: 'Secret', metadata: { name: 'db', annotations } };
+  const bin = dirname(proxy.kubeconfig);
+  writeFileSync(join(bin, 'aws'), `#!/bin/sh\necho '{"SecretString":"correct horse"}'`, { mode: 0o755 });
+  const env = { PATH: `${bin}:${process.env.PATH}`, KUBECONFIG: proxy.kubeconfig };
+  const deploy = (objects: object[]) =>
+    rollsafe(['apply', manifestFile(objects), '--release', 'web', '-n', namespace], { env });
+  try {
+    exited(await deploy([secret]), 0);
+    expect(atob((await get('secret', 'db', '-n', namespace)).data.password)).toBe('correct horse');
+    expect(exited(await deploy([secret, leak]), 1).stderr).toContain('logging in with (secret)');
+  } finally {
+    proxy.stop();
+  }
 });

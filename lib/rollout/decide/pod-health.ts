@@ -72,6 +72,15 @@ export function pullFault({ state }: ContainerStatus, { image }: ContainerSpec, 
   return { cause: `cannot pull the image ${image}: ${oneLine(why)}`, fix };
 }
 
+/** Whether the pod's events show that its image is being pulled, or that an autoscaler is starting its node. */
+export function isBeingSupplied(pod: Pod, events: readonly KubeEvent[]): boolean {
+  if (!pod.spec.nodeName) return events.some(({ reason }) => reason === 'TriggeredScaleUp' || reason === 'Nominated');
+  return containersOf(pod.spec).some(({ name, image }) => {
+    const pulled = statusesOf(pod).some((status) => status.name === name && status.imageID);
+    return !pulled && events.some(({ reason, message = '' }) => reason === 'Pulling' && message.includes(`"${image}"`));
+  });
+}
+
 /** Why a pod is not available yet. */
 export function lateFault(pod: Pod): PodFault {
   const scheduling = conditionOf(pod, 'PodScheduled');

@@ -6,7 +6,7 @@ import { listed } from '../../model/values';
 import { conditionOf, createdAt, holds, type Controller, type Node, type Pod } from '../kube/types';
 import { deadNodesOf } from './dead-nodes';
 import { isUp, suits } from './placement';
-import { isAvailable, isLeaving } from './pod-health';
+import { isAvailable, isLeaving, statusesOf } from './pod-health';
 import { count } from './words';
 
 /** A workload and what is around it, at one moment. */
@@ -61,7 +61,7 @@ export function progressOf(observation: Observation, times: Times): Progress {
   const desired = (workload.kind === 'DaemonSet' ? status.desiredNumberScheduled : spec.replicas) ?? 0;
   const available = fresh.length - late.length;
   const text = `${available} of ${count(desired, 'new pod')} available`;
-  const state: Progress = { done: false, text, mark: fresh.length + available, desired, fresh, late, deadNodes };
+  const state: Progress = { done: false, text, mark: available + milestones(fresh), desired, fresh, late, deadNodes };
   const done = (warning?: string): Progress => ({ ...state, done: true, warning });
 
   if ((status.observedGeneration ?? 0) < (metadata.generation ?? 0)) {
@@ -109,6 +109,13 @@ function daemonSetProgress({ workload, nodes }: Observation, state: Progress, { 
   let warning = desired === 0 ? 'it matches no node, so it runs no pod' : undefined;
   if (deadNodes.length > 0) warning = `it could not be updated on ${listed(deadNodes)}, which is not ready`;
   return { ...state, done: true, warning };
+}
+
+/** Being created, being scheduled and getting each image are all progress. */
+function milestones(pods: readonly Pod[]): number {
+  const reached = (pod: Pod): number =>
+    (pod.spec.nodeName ? 2 : 1) + statusesOf(pod).filter(({ imageID }) => imageID).length;
+  return pods.reduce((sum, pod) => sum + reached(pod), 0);
 }
 
 function jobProgress({ workload, pods }: Observation): Progress {

@@ -1,7 +1,7 @@
-/** A request that the API server refused, or that did not reach it. */
-export class ApiError extends Error {
-  public override readonly name = 'ApiError';
+import { InputError } from '../../model/errors';
 
+/** A request that the API server refused, or that did not reach it. Its message says enough without a stack. */
+export class ApiError extends InputError {
   /**
    * @param status the HTTP status, or 0 when there was no answer
    * @param code the system's name for a network failure, such as `ECONNREFUSED`

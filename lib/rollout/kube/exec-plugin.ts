@@ -6,7 +6,7 @@ import { InputError } from '../../model/errors';
 import type { Credentials } from './transport';
 
 /** A kubeconfig user's `exec`. */
-export interface ExecPlugin {
+interface ExecPlugin {
   readonly apiVersion?: string;
   readonly command?: string;
   readonly args?: unknown[] | null;

@@ -6,7 +6,7 @@ import { loadAll } from 'js-yaml';
 import { InputError, messageOf } from '../../model/errors';
 import { isRecord } from '../../model/object';
 import { Kube } from './client';
-import { runExecPlugin, type ExecPlugin } from './exec-plugin';
+import { runExecPlugin } from './exec-plugin';
 import { createTransport, type Connection, type Credentials } from './transport';
 
 /** Which cluster to use. */
@@ -110,7 +110,7 @@ async function credentialsOf(user: Entry, server: string, ca: string | undefined
   const token = fileOf(user, 'tokenFile')?.trim() ?? textOf(user, 'token');
   if (token) return { ...certificate, authorization: `Bearer ${token}` };
   if (isRecord(user.fields.exec)) {
-    return { ...certificate, ...(await runExecPlugin(user.fields.exec as ExecPlugin, user.folder, server, ca)) };
+    return { ...certificate, ...(await runExecPlugin(user.fields.exec, user.folder, server, ca)) };
   }
   const login = textOf(user, 'username') && `${textOf(user, 'username')}:${textOf(user, 'password') ?? ''}`;
   return { ...certificate, authorization: login && `Basic ${Buffer.from(login).toString('base64')}` };

@@ -51,9 +51,9 @@ export async function observe(kube: Kube, ref: Ref, nodes: readonly Node[] | und
   return { workload, nodes, revision, pods: pods.filter(ownedBy([workload])), maker: workload };
 }
 
-/** The warnings about an object, oldest first. */
-export async function warningsOf(kube: Kube, { metadata }: Live): Promise<KubeEvent[]> {
-  const fieldSelector = `involvedObject.uid=${metadata.uid},type=Warning`;
+/** The events about an object, oldest first. */
+export async function eventsOf(kube: Kube, { metadata }: Live): Promise<KubeEvent[]> {
+  const fieldSelector = `involvedObject.uid=${metadata.uid}`;
   const events = await unless(
     [403],
     kube.list<KubeEvent>({ apiVersion: 'v1', kind: 'Event' }, metadata.namespace, { fieldSelector }),
@@ -64,9 +64,8 @@ export async function warningsOf(kube: Kube, { metadata }: Live): Promise<KubeEv
 
 /** The last warnings about an object, as lines of a report. */
 export async function eventLines(kube: Kube, object: Live): Promise<string[]> {
-  const lines = (await warningsOf(kube, object)).map(
-    ({ reason, message = '' }) => `  ${reason}: ${oneLine(message, 300)}`,
-  );
+  const warnings = (await eventsOf(kube, object)).filter(({ type }) => type === 'Warning');
+  const lines = warnings.map(({ reason, message = '' }) => `  ${reason}: ${oneLine(message, 300)}`);
   return lines.length === 0 ? [] : ['events:', ...[...new Set(lines)].slice(-EVENT_LINES)];
 }
 

@@ -128,7 +128,6 @@ function changeOf(object: KubeObject, action: Change['action'], live: Live | und
     templateHash,
     watch: hasPods && stableJson(live?.spec) !== stableJson(result.spec),
     restarts: hasPods && templateHash !== templateHashOf(result),
-    // Taken from the dry run, since an admission webhook may rewrite images.
-    newImages: imagesOf(result).filter((image) => !imagesOf(live).includes(image)),
+    newImages: imagesOf(object).filter((image) => !imagesOf(live).includes(image)),
   };
 }

@@ -4,13 +4,14 @@ import { deadlinesOf, type Deadlines } from '../../model/pace';
 import { listed } from '../../model/values';
 import { deadNodeFailure, isFrozen } from '../decide/dead-nodes';
 import { hasGate } from '../decide/load-balancers';
-import { fatalFault, lateFault, statusesOf } from '../decide/pod-health';
+import { fatalFault, isBeingSupplied, lateFault, statusesOf } from '../decide/pod-health';
+import { PULL_SECONDS } from '../decide/pull-pods';
 import { jobFailure, progressOf, type Progress } from '../decide/rollout-health';
 import { secondsStalled } from '../decide/transitions';
 import { mapParallel } from '../kube/parallel';
 import { createdAt, holds, type Node, type Pod, type Ref } from '../kube/types';
 import type { Failure } from '../state/record';
-import { eventLines, explain, observe, warningsOf, type Observed } from './observe';
+import { eventLines, explain, observe, eventsOf, type Observed } from './observe';
 import type { Run } from './run';
 
 /** How long a Job with no deadline of its own may run. */
@@ -87,7 +88,7 @@ async function podFault(run: Run, { workload }: Observed, { late, done }: Progre
   // An operator may be about to make the Secret that one of the release's own custom objects asks for.
   const mayArrive = run.changes.some(([, { ref }]) => !isBuiltIn(ref));
   for (const pod of late) {
-    const fault = fatalFault(pod, pod === unstarted ? await warningsOf(run.kube, pod) : []);
+    const fault = fatalFault(pod, pod === unstarted ? await eventsOf(run.kube, pod) : []);
     if (fault && !(fault.missingConfig && mayArrive)) return explain(run.kube, workload, pod, fault);
   }
   return undefined;
@@ -124,6 +125,7 @@ async function overdue(run: Run, seen: Observed, progress: Progress): Promise<Fa
 
   const time = `after ${Math.round(stalled)} s with no progress (${progress.text})`;
   const pod = stuck ?? late[0] ?? stopping[0];
+  if (pod && stalled < PULL_SECONDS && isBeingSupplied(pod, await eventsOf(run.kube, pod))) return undefined;
   if (pod) return explainLate(run, workload, pod, time);
   const fix = 'fix: see its events for a quota, a policy or a missing service account';
   return {
@@ -146,7 +148,7 @@ export async function explainWait(run: Run, refs: readonly Ref[]): Promise<strin
 }
 
 async function explainLate(run: Run, workload: Ref, pod: Pod, time: string): Promise<Failure> {
-  const fault = fatalFault(pod, await warningsOf(run.kube, pod)) ?? lateFault(pod);
+  const fault = fatalFault(pod, await eventsOf(run.kube, pod)) ?? lateFault(pod);
   return explain(run.kube, workload, pod, { ...fault, cause: `${fault.cause}, ${time}` });
 }
 

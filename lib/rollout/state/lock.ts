@@ -24,13 +24,16 @@ export function isFree(lease: Lease | undefined, requestId: string, now: number)
 export class Lock {
   /** Takes the lock, or gives the lease of whoever has it. */
   public static async acquire(store: Store, request: Request, now: () => number): Promise<Lock | Lease> {
+    const runner = randomUUID();
     for (;;) {
       const { record, version } = (await store.readRecord()) ?? { record: emptyRecord(), version: undefined };
-      if (record.lease && !isFree(record.lease, request.id, now())) return record.lease;
-      const lease = { requestId: request.id, by: request.by, runner: randomUUID(), until: now() + LEASE_MS };
+      // The lease is ours already if the answer to our last write was lost.
+      if (record.lease && record.lease.runner !== runner && !isFree(record.lease, request.id, now()))
+        return record.lease;
+      const lease = { requestId: request.id, by: request.by, runner, until: now() + LEASE_MS };
       const written = await store.writeRecord({ ...record, lease }, version);
       if (written === undefined) continue;
-      const interrupted = !record.lease || record.lease.until <= now();
+      const interrupted = !record.lease || record.lease.until <= now() || record.lease.runner === runner;
       return new Lock(store, now, { ...record, lease: undefined }, written, lease, interrupted);
     }
   }

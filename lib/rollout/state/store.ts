@@ -84,11 +84,11 @@ export class Store {
     }
   }
 
-  /** Deletes everything, the record first: a record without its payloads could not be deployed over. */
+  /** Deletes everything. The record goes last, so that a delete that is killed can be run again. */
   public async erase(): Promise<void> {
-    const parts = await this.listParts();
+    for (const secret of await this.listParts()) await this.kube.delete(secret);
     const record = await this.kube.get(this.secret(undefined));
-    for (const secret of record ? [record, ...parts] : parts) await this.kube.delete(secret);
+    if (record) await this.kube.delete(record);
   }
 
   private async listParts(): Promise<Live[]> {

@@ -20,39 +20,44 @@ export interface Hooks {
   after?(seen: Seen): boolean | void;
 }
 
-/** Starts the proxy. It passes requests on as the lab's administrator. */
-export async function startProxy(hooks: Hooks) {
+/** Starts the proxy. It passes requests on as the lab's administrator, for any caller or for `client` only. */
+export async function startProxy(hooks: Hooks, client?: { cert: string; key: string }) {
   const tls = await selfSigned();
   const lab = await labConfig();
   const { server: upstream, 'certificate-authority-data': ca } = lab.clusters[0].cluster;
   const agent = new Agent({ keepAlive: true, ca: Buffer.from(ca, 'base64') });
 
-  const server = createServer(tls, async (incoming, response) => {
-    const body = await buffer(incoming).catch(() => undefined);
-    if (!body) return;
-    const {
-      method = '',
-      url = '',
-      headers: { host, ...headers },
-    } = incoming;
-    const seen = { method, url, authorization: host && headers.authorization, body: body.toString() };
-    const status = hooks.before?.(seen);
-    if (status) return void response.writeHead(status).end('{"message":"refused by the proxy"}');
-    headers.authorization = `Bearer ${lab.users[0].user.token}`;
-    request(upstream + url, { method, headers, agent }, (answer) => {
-      if (!hooks.after?.(seen)) return void answer.pipe(response.writeHead(answer.statusCode!, answer.headers));
-      answer.resume();
-      response.destroy();
-    })
-      .on('error', () => response.destroy())
-      .end(body);
-  });
+  const server = createServer(
+    { ...tls, ca: client?.cert, requestCert: Boolean(client) },
+    async (incoming, response) => {
+      const body = await buffer(incoming).catch(() => undefined);
+      if (!body) return;
+      const {
+        method = '',
+        url = '',
+        headers: { host, ...headers },
+      } = incoming;
+      const seen = { method, url, authorization: host && headers.authorization, body: body.toString() };
+      const status = hooks.before?.(seen);
+      if (status) return void response.writeHead(status).end('{"message":"refused by the proxy"}');
+      headers.authorization = `Bearer ${lab.users[0].user.token}`;
+      request(upstream + url, { method, headers, agent }, (answer) => {
+        if (!hooks.after?.(seen)) return void answer.pipe(response.writeHead(answer.statusCode!, answer.headers));
+        answer.resume();
+        response.destroy();
+      })
+        .on('error', () => response.destroy())
+        .end(body);
+    },
+  );
   await new Promise<void>((resolve) => server.listen(0, '127.0.0.1', resolve));
 
   const endpoint = `https://127.0.0.1:${(server.address() as AddressInfo).port}`;
   const certificateAuthority = btoa(tls.cert);
   const cluster = { server: endpoint, 'certificate-authority-data': certificateAuthority };
-  const kubeconfig = manifestFile([{ ...lab, clusters: [{ ...lab.clusters[0], cluster }] }]);
+  const user = client && { 'client-certificate-data': btoa(client.cert), 'client-key-data': btoa(client.key) };
+  const users = [{ ...lab.users[0], ...(user && { user }) }];
+  const kubeconfig = manifestFile([{ ...lab, users, clusters: [{ ...lab.clusters[0], cluster }] }]);
   return {
     endpoint,
     certificateAuthority,
