@@ -10,7 +10,7 @@ import { recordedFindings, settleFindings, stackFindings, type SitedFinding } fr
 import { nodeCountsOf, predictCluster } from './predict/cluster';
 import { chooseCluster, viewCluster, type LiveCluster, type LiveView } from './predict/live';
 import { nodeGroupsOf, predictNodeLosses } from './predict/node-groups';
-import { snapshotOf, type Input, type Snapshot } from './read/input';
+import { refuseSpoiledFiles, snapshotOf, type Input, type Snapshot } from './read/input';
 import { summaryOf } from './summary';
 import type { Plan, ResourceChange } from './types';
 
@@ -33,6 +33,7 @@ const NOTHING: Input = { label: 'nothing (a first deploy)' };
 /** What a change restarts, breaks and costs. */
 export async function makePlan(request: PlanRequest): Promise<Plan> {
   const { before: baseline = NOTHING, after: target, live, accept = [] } = request;
+  refuseSpoiledFiles(baseline, target);
   const [before, written] = [snapshotOf(baseline, target), snapshotOf(target, baseline)];
   const objectsOnly = Boolean(request.before ? (baseline.manifests ?? target.manifests) : live);
   const stacks = objectsOnly ? [] : await compareStacks(before, written);

@@ -159,6 +159,16 @@ describe('folders', () => {
     expect(skipped).toEqual([join(root, 'values.yaml')]);
   });
 
+  test('a file that is cut short or overwritten is not a deletion, but one that is commented out is', async () => {
+    const withFile = (content: string) => folder({ 'a.yaml': HEAD, 'web.yaml': content });
+    const before = withFile(dump(web()));
+    await expect(plan(before, withFile('{"kind":'))).rejects.toThrow(/web\.yaml:1: /);
+    await expect(plan(before, withFile('Error: chart not found'))).rejects.toThrow(
+      /web\.yaml in .* held Kubernetes objects/,
+    );
+    expect((await plan(before, withFile('---\n# gone\n'))).objects).toMatchObject([{ action: 'delete' }]);
+  });
+
   test('a chart or an overlay is refused, as its files are not what deploys', () => {
     expect(refusal(folder({ 'Chart.yaml': 'name: a', 'templates/a.yaml': HEAD }))).toMatch(/helm template/);
     const overlay = { 'a.yaml': HEAD, 'kustomization.yaml': 'resources: [a.yaml]\nnamespace: b\n' };

@@ -1,5 +1,5 @@
 /** One side of a plan, from any kind of path. */
-import { basename, dirname } from 'node:path';
+import { basename, dirname, relative } from 'node:path';
 import { InputError } from '../../model/errors';
 import { idOf, type KubeObject } from '../../model/object';
 import { listed } from '../../model/values';
@@ -20,6 +20,8 @@ export interface Input {
   readonly manifests?: readonly Manifest[];
   readonly stacks?: readonly StackFile[];
   readonly findings?: readonly RecordedFinding[];
+  /** For a manifest folder: the files that hold objects, and those that were skipped, by their paths within it. */
+  readonly files?: { readonly read: ReadonlySet<string>; readonly skipped: readonly string[] };
   /** What a reader of the plan should know about how it was read. */
   readonly notes?: readonly string[];
 }
@@ -78,6 +80,15 @@ export function snapshotOf(input: Input, other?: Input): Snapshot {
   };
 }
 
+/** A manifest that a failed command overwrote with its error message must not read as a deletion. */
+export function refuseSpoiledFiles(before: Input, after: Input): void {
+  const spoiled = after.files?.skipped.find((file) => before.files?.read.has(file));
+  if (spoiled === undefined) return;
+  throw new InputError(
+    `${spoiled} in ${after.label} held Kubernetes objects and now holds other text; write it again, or delete it if they should go`,
+  );
+}
+
 function loadAssembly(folder: string): Input {
   const { stacks, findings, missingContext } = readAssembly(folder);
   const note = `context lookups have no answer, so the CDK used dummy values: ${listed(missingContext, 3)}; run "cdk synth" with credentials and commit cdk.context.json`;
@@ -88,7 +99,9 @@ function loadFolder(folder: string): Input {
   const skipped: string[] = [];
   const manifests = readManifests(folder, (file) => skipped.push(file));
   const notes = skipped.length > 0 ? [`not read, having no apiVersion: ${listed(skipped)}`] : [];
-  return { label: folder, manifests, notes };
+  const within = (file: string): string => relative(folder, file);
+  const read = new Set([...new Set(manifests.map(({ file }) => file))].map(within));
+  return { label: folder, manifests, notes, files: { read, skipped: skipped.map(within) } };
 }
 
 /** A lone template has no name, so it stands for the only stack of the other side. */

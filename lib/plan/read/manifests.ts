@@ -11,6 +11,9 @@ import { KUBERNETES_SCHEMA } from './yaml-schemas';
 
 export type { Manifest };
 
+/** What even a manifest that is cut short or has lost a line still has. */
+const MANIFEST_SIGN = /\bapiVersion["']?\s*:|^(kind|metadata|spec):|"kind"\s*:/m;
+
 /** Told of each file in a folder that is left out because it is no manifest, such as a `values.yaml`. */
 export type OnSkip = (file: string) => void;
 
@@ -24,8 +27,8 @@ export function readManifests(path: string, onSkip?: OnSkip): Manifest[] {
   const manifests = manifestFiles(path, new Set()).flatMap((file) => {
     const source = readText(file);
     if (isKustomization(source)) return [];
-    if (/\bapiVersion["']?\s*:|^kind:/m.test(source.text)) return parseManifests(source);
-    onSkip?.(file);
+    if (MANIFEST_SIGN.test(source.text)) return parseManifests(source);
+    if (/^(?!---)[ \t]*[^#\s]/m.test(source.text)) onSkip?.(file);
     return [];
   });
   return checked(manifests, path);

@@ -9,6 +9,11 @@ const SIGNS: [RegExp, string][] = [
   [/^(<{7}|>{7}) /, 'a merge conflict is unresolved; resolve it'],
   [/^```/, 'this is a Markdown code fence; remove it'],
   [/^ *[\u00a0\u2000-\u200b\u3000]/, 'the indentation has a non-breaking or other special space; use plain spaces'],
+  [
+    /^[ -]*[\w./-]+:[\u00a0\u2000-\u200b\u3000]/,
+    'the colon is followed by a non-breaking or other special space; use a plain one',
+  ],
+  [/^\s*\/[/*]/, 'JSON has no comments, and those of YAML start with "#"; remove this one'],
 ];
 
 const TEMPLATE_ACTION = /^\s*(- )?([\w./-]+:\s+)?\{\{/;
