@@ -1,4 +1,5 @@
 /** The plan in one sentence. */
+import { listed } from '../model/values';
 import { blocks } from '../model/verdict';
 import type { Plan, PlannedRollout } from './types';
 import { count, duration } from './words';
@@ -6,52 +7,58 @@ import { count, duration } from './words';
 type Facts = Pick<Plan, 'findings' | 'rollouts' | 'nodeRollouts' | 'objects' | 'resources'>;
 
 /** What a reviewer needs first: what stands in the way, what restarts, and what stays up. */
-export function summaryOf({ findings, rollouts, nodeRollouts, objects, resources }: Facts): string {
-  const blocking = findings.filter(blocks).length;
-  const open = findings.filter(({ waived }) => waived === undefined).length - blocking;
-  const changed = [
-    objects.length > 0 && count(objects.length, 'object'),
-    resources.length > 0 && count(resources.length, 'AWS resource'),
-  ].filter(Boolean);
-  const restarts = rollouts.length + nodeRollouts.length > 0;
+export function summaryOf(facts: Facts): string {
+  const { findings, rollouts, nodeRollouts } = facts;
   const clauses = [
-    blocking > 0 && `${count(blocking, 'problem')} to fix`,
-    open > 0 && `${count(open, 'finding')} to review`,
+    findingClause(findings),
     rollouts.length > 0 && restartClause(rollouts),
-    nodeRollouts.length > 0 &&
-      `${count(nodeRollouts.length, 'node group')} ${agree(nodeRollouts.length, 'lose')} nodes`,
-    !restarts &&
-      changed.length > 0 &&
-      `${changed.join(' and ')} ${agree(objects.length + resources.length, 'change')}, and no pod restarts`,
+    nodeRollouts.length > 0 && nodeClause(nodeRollouts),
+    rollouts.length + nodeRollouts.length === 0 && quietClause(facts),
   ];
   return clauses.filter(Boolean).join('; ') || 'nothing changes';
 }
 
-function restartClause(rollouts: PlannedRollout[]): string {
-  const [first] = rollouts;
-  const times = rollouts.map(({ seconds }) => seconds);
-  // Workloads roll side by side, so the slowest sets the time.
-  const time = times.every((seconds) => seconds !== null)
-    ? ` in about ${duration(times.reduce((a, b) => Math.max(a, b)))}`
-    : '';
-  const down = rollouts.filter(({ minAvailable }) => minAvailable === 0).length;
-  if (first && rollouts.length === 1) {
-    const floor = down
-      ? ', with no pod available for a time'
-      : first.minAvailable && first.pods
-        ? `, with at least ${first.minAvailable} of ${count(first.pods, 'pod')} available`
-        : '';
-    return `${first.kind} ${first.name} restarts${time}${floor}`;
-  }
-  const allKnown = rollouts.every(({ minAvailable }) => minAvailable !== null);
-  const floor = down
-    ? `, ${down} of them with no pod available for a time`
-    : allKnown
-      ? ', each with pods available throughout'
-      : '';
-  return `${count(rollouts.length, 'workload')} restart${time}${floor}`;
+function findingClause(findings: Plan['findings']): string | undefined {
+  const blocking = findings.filter(blocks);
+  const leading = blocking.length > 0 ? blocking : findings.filter(({ waived }) => waived === undefined);
+  if (leading.length === 0) return undefined;
+  const rules = listed([...new Set(leading.map(({ rule }) => rule))]);
+  return `${count(leading.length, blocking.length > 0 ? 'problem' : 'finding')} (${rules})`;
 }
 
-function agree(subjects: number, verb: string): string {
-  return subjects === 1 ? `${verb}s` : verb;
+function nodeClause(rollouts: Plan['nodeRollouts']): string {
+  const fate = rollouts.every(({ action }) => action === 'roll' || action === 'replace') ? 'replaced' : 'removed';
+  return `nodes of ${listed(rollouts.map(({ role, id }) => role ?? id))} are ${fate}, with their pods`;
+}
+
+function quietClause({ objects, resources }: Facts): string | undefined {
+  const total = objects.length + resources.length;
+  const parts = [
+    objects.length > 0 && count(objects.length, 'object'),
+    resources.length > 0 && count(resources.length, 'AWS resource'),
+  ];
+  const deleted = [...objects, ...resources].filter(({ action }) => action === 'delete').length;
+  if (total === 0) return undefined;
+  const verb = total === 1 ? 'changes' : 'change';
+  return `${parts.filter(Boolean).join(' and ')} ${verb}${deleted > 0 ? ` (${deleted} deleted)` : ''}, and no pod restarts`;
+}
+
+function restartClause(rollouts: PlannedRollout[]): string {
+  const [first] = rollouts;
+  // Workloads roll side by side, so the slowest sets the time.
+  const slowest = rollouts.reduce((most, { seconds }) => Math.max(most, seconds ?? NaN), 0);
+  const time = Number.isNaN(slowest) ? '' : ` in about ${duration(slowest)}`;
+  if (first && rollouts.length === 1) return `${first.kind} ${first.name} restarts${time}${floorOfOne(first)}`;
+  return `${count(rollouts.length, 'workload')} restart${time}${floorOfMany(rollouts)}`;
+}
+
+function floorOfOne({ minAvailable, pods }: PlannedRollout): string {
+  if (minAvailable === 0) return ', with no pod available for a time';
+  return minAvailable && pods ? `, with at least ${minAvailable} of ${count(pods, 'pod')} available` : '';
+}
+
+function floorOfMany(rollouts: PlannedRollout[]): string {
+  const down = rollouts.filter(({ minAvailable }) => minAvailable === 0).length;
+  if (down > 0) return `, ${down} of them with no pod available for a time`;
+  return rollouts.every(({ minAvailable }) => minAvailable !== null) ? ', each with pods available throughout' : '';
 }

@@ -76,7 +76,20 @@ describe("users' text stays text", () => {
     expect(page).toContain('@octocat');
     expect(outsideCode).not.toMatch(/<img|<a |<em>|<h1|@octocat|#1|:smile:|www\./);
     expect(outsideCode.match(/<\/details>/g)).toHaveLength(1);
-    expect(outsideCode.match(/<td/g)).toHaveLength(5);
+    expect(outsideCode.match(/<td/g)).toHaveLength(4);
+  });
+
+  test('in the titles of folded findings', async () => {
+    const made = await nasty();
+    const findings = [1, 2, 3, 4].map((n) => ({
+      ...made.findings[0],
+      severity: 'review' as const,
+      rule: NASTY + n,
+      object: NASTY,
+    }));
+    const page = html({ ...made, findings });
+    expect(page.match(/<summary>⚠️/g)).toHaveLength(4);
+    expect(page.replace(/<code[^>]*>[^<]*<\/code>/g, '')).not.toMatch(/<img|@octocat/);
   });
 
   test('in a terminal', async () => {
@@ -107,7 +120,9 @@ describe('Markdown always fits a comment', () => {
   test('the one blocking finding survives a thousand others', async () => {
     const markdown = renderMarkdown(await plan([...fleet(1000, {}), claim()], fleet(1000, { image: 'app:latest' })));
     expect(Buffer.byteLength(markdown)).toBeLessThanOrEqual(MAX_MARKDOWN_BYTES);
-    expect(markdown).toMatch(/^### ⛔ Blocked.*\n\n⛔ .*data-deleted.*\n- `PersistentVolumeClaim\/default\/data`/);
+    expect(markdown).toMatch(
+      /^### ⛔ Blocked.*\n\n.*\n\n⛔ .*data-deleted.*\n- `PersistentVolumeClaim\/default\/data`/,
+    );
     expect(markdown).toMatch(/and [\d,]+ more restarts/);
   });
 

@@ -21,6 +21,7 @@ const TEMPLATE_ACTION = /^\s*(- )?([\w./-]+:\s+)?\{\{/;
 const REASONS: [RegExp, string][] = [
   [/^tab characters/, 'the indentation has a tab; use spaces'],
   [/^nesting exceeded maxDepth \((\d+)\).*/, 'values are nested past the limit of $1 levels; flatten them'],
+  [/^(a document is past.*)/, '$1; split it with "---"'],
   [/^(aliases expand.*)/, '$1; use fewer aliases, or split the file'],
   [/^unidentified alias.*/s, 'a value starts with "*" but names no anchor of this document; quote it'],
   [

@@ -11,7 +11,9 @@ import { explainYamlFault } from './yaml-faults';
 export const MAX_DEPTH = 200;
 const MAX_ALIASED_VALUES = 1_000_000;
 const CHARACTERS_PER_VALUE = 64;
-const MAX_REINDENTS = 1000;
+const MAX_ENTRIES = 5_000_000;
+/** How many characters may be parsed again while mending the indentation of one document. */
+const MAX_REREAD = 50_000_000;
 
 /** One document of a file. */
 export interface YamlDocument {
@@ -59,17 +61,37 @@ function splitDocuments(text: string): string[] {
 
 /** kubectl lets brackets and quotes continue at any indentation, which means nothing there; the standard does not. */
 function parseLeniently(original: string): { text: string; events: Event[] } {
+  if (original.length > MAX_ENTRIES && isCrowded(original)) {
+    YAMLException.throwAt(
+      '',
+      0,
+      `a document is past the limit of ${MAX_ENTRIES.toLocaleString('en')} lines and commas`,
+    );
+  }
   let text = original;
-  for (let attempt = 0; ; attempt++) {
+  let first: YAMLException | undefined;
+  for (let work = 0; ; work += text.length) {
     try {
       return { text, events: parseEvents(text, { maxDepth: MAX_DEPTH }) };
     } catch (error) {
-      if (!(error instanceof YAMLException) || error.reason !== 'deficient indentation' || !error.mark) throw error;
-      if (attempt === MAX_REINDENTS || error.mark.position >= text.length) throw error;
-      const start = error.mark.position - error.mark.column;
+      if (!(error instanceof YAMLException) || !/^(deficient indentation|unexpected end)/.test(error.reason))
+        throw error;
+      // If the bracket or quote never closes, the first complaint is the one nearest to it.
+      first ??= error;
+      const { mark, reason } = error;
+      if (!mark || reason !== 'deficient indentation' || mark.position >= text.length || work > MAX_REREAD) throw first;
+      const start = mark.position - mark.column;
       text = `${text.slice(0, start)}${' '.repeat(64)}${text.slice(start)}`;
     }
   }
+}
+
+/** Parsing takes memory for each value, so a document of millions of tiny ones is refused unread. */
+function isCrowded(text: string): boolean {
+  const separator = /[\n,]/g;
+  let entries = 0;
+  while (entries <= MAX_ENTRIES && separator.test(text)) entries++;
+  return entries > MAX_ENTRIES;
 }
 
 function construct(source: string, events: Event[], schema: Schema, budget: Budget): unknown {

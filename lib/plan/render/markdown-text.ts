@@ -1,4 +1,5 @@
 /** Text from the input as Markdown that stays text: no markup, link, mention or emoji can come of it. */
+import { count } from '../words';
 import { clip, plain } from './phrases';
 
 const MAX_CODE = 300;
@@ -12,6 +13,11 @@ export function code(text: string): string {
   const body = clip(plain(text), MAX_CODE) || ' ';
   const ticks = '`'.repeat(longestTicks(body) + 1);
   return ticks.length > 1 ? `${ticks} ${body} ${ticks}` : `${ticks}${body}${ticks}`;
+}
+
+/** A code span for a place where only HTML is read. */
+export function htmlCode(text: string): string {
+  return `<code>${clip(plain(text), MAX_CODE).replace(/[&<>]/g, (character) => `&#${character.charCodeAt(0)};`)}</code>`;
 }
 
 /** A sentence, with each name, path or value that could be markup in a code span. */
@@ -35,4 +41,14 @@ export function diffBlock(lines: string[]): string[] {
 
 function longestTicks(text: string): number {
   return (text.match(/`+/g) ?? []).reduce((longest, run) => Math.max(longest, run.length), 0);
+}
+
+/** Lines behind a title that opens them. The title is HTML. */
+export function folded(title: string, lines: string[]): string[] {
+  return [`<details><summary>${title}</summary>`, '', ...lines, '', '</details>'];
+}
+
+/** The first items, and one more that counts the rest. */
+export function limited(items: string[], most: number, noun: string): string[] {
+  return items.length > most + 1 ? [...items.slice(0, most), `… ${count(items.length - most, `more ${noun}`)}`] : items;
 }

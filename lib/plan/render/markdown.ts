@@ -1,20 +1,10 @@
 /** The plan as a pull-request comment. */
-import { listed } from '../../model/values';
-import type {
-  Drift,
-  FieldChange,
-  NodeRollout,
-  ObjectChange,
-  Plan,
-  PlanFinding,
-  PlannedRollout,
-  ResourceChange,
-} from '../types';
+import type { Drift, FieldChange, ObjectChange, Plan, PlanFinding, ResourceChange } from '../types';
 import { count } from '../words';
 import { fieldLines } from './field-lines';
-import { code, diffBlock, row, sentence } from './markdown-text';
+import { restartTable } from './markdown-restarts';
+import { code, diffBlock, folded, htmlCode, limited, sentence } from './markdown-text';
 import * as say from './phrases';
-import { legendFor, wavePicture } from './waves';
 
 /** GitHub takes 65,536 characters. Bytes are never fewer, and the rest is room for a bot's marker. */
 export const MAX_MARKDOWN_BYTES = 65_000;
@@ -22,7 +12,7 @@ export const MAX_MARKDOWN_BYTES = 65_000;
 const ICONS = { unchanged: '⚪', safe: '✅', review: '⚠️', blocked: '⛔', accepted: '☑️', waived: '☑️' };
 const WIDTH = 240;
 /** Lists longer than this are folded, so that the first screen stays the whole story. */
-const UNFOLDED = { rollouts: 10, findings: 5, lines: 12 };
+const UNFOLDED = { rules: 3, findings: 5, lines: 12 };
 
 /** How many of each thing are shown. */
 interface Room {
@@ -81,31 +71,46 @@ function* rooms({ objects, resources, drift, rollouts, findings }: Plan): Genera
 }
 
 function sections(plan: Plan, room: Room): string[][] {
-  const verdict = say.capitalized(plan.verdict);
-  const groups = say.groupFindings(plan.findings);
-  const unlisted = groups.slice(room.rules).flatMap(({ findings }) => findings);
+  const [headline = '', ...rest] = plan.summary.split('; ');
+  const all = say.groupFindings(plan.findings);
+  const groups = all.slice(0, room.rules);
+  const unlisted = all.slice(room.rules).flatMap(({ findings }) => findings);
+  const blocking = groups.filter(({ standing }) => standing === 'blocked');
+  const others = groups.slice(blocking.length);
+  const crowded = groups.length > UNFOLDED.rules;
   const cut = 'Detail was cut to fit a comment. `rollsafe plan --full` and `--format json` have all of it.';
   return [
-    [`### ${ICONS[plan.verdict]} ${verdict}: ${sentence(plan.summary)}`],
-    ...groups.slice(0, room.rules).map((group) => findingLines(group, room)),
+    [`### ${ICONS[plan.verdict]} ${say.capitalized(plan.verdict)}: ${sentence(headline)}`],
+    rest.length > 0 ? [`${say.capitalized(sentence(rest.join('; ')))}.`] : [],
+    ...(crowded ? blocking : groups).map((group) => [titleOf(group), ...findingLines(group, room)]),
+    crowded ? others.flatMap((group) => folded(foldedTitleOf(group), findingLines(group, room))) : [],
     unlisted.length > 0 ? [`… and ${count(unlisted.length, 'more finding')}.`] : [],
-    rolloutTable(plan, room),
+    restartTable(plan, room.rollouts),
     changeSection('Kubernetes objects', plan.objects, room),
     changeSection('AWS resources', plan.resources, room),
     driftSection(plan.drift ?? [], room),
-    limited(plan.notes, 10, 'note').map((note) => `> Note: ${sentence(note)}\n`),
+    ...limited(plan.notes, 10, 'note').map((note) => [`> Note: ${sentence(note)}`]),
     room.bodies ? [] : [`✂️ ${cut}`],
-    [`<sub>Baseline ${code(plan.baseline)} → ${code(plan.target)}</sub>`],
+    [`Baseline: ${sentence(plan.baseline)} → ${sentence(plan.target)}`],
   ];
 }
 
-function findingLines({ standing, rule, fix, findings }: say.FindingGroup, room: Room): string[] {
+function titleOf({ standing, rule }: say.FindingGroup): string {
+  return `${ICONS[standing]} **${say.capitalized(standing)}:** ${code(rule)}`;
+}
+
+/** Markdown is not read inside a summary, so this is HTML. */
+function foldedTitleOf({ standing, rule, findings }: say.FindingGroup): string {
+  const objects = [...new Set(findings.map(({ object }) => object))];
+  const subject = objects.length === 1 ? htmlCode(objects.join('')) : count(objects.length, 'object');
+  return `${ICONS[standing]} <b>${say.capitalized(standing)}:</b> ${htmlCode(rule)} on ${subject}`;
+}
+
+function findingLines({ standing, fix, findings }: say.FindingGroup, room: Room): string[] {
   const items = findings.slice(0, room.findings).map((finding) => findingItem(finding, room));
-  if (items.length < findings.length) items.push([`- … and ${count(findings.length - items.length, 'more object')}`]);
+  if (items.length < findings.length) items.push([`- … and ${findings.length - items.length} more`]);
   const rest = items.slice(UNFOLDED.findings).flat();
-  const label = say.capitalized(standing);
   return [
-    `${ICONS[standing]} **${label}:** ${code(rule)}`,
     ...items.slice(0, UNFOLDED.findings).flat(),
     ...(rest.length > 0 ? ['', ...folded(`${findings.length - UNFOLDED.findings} more`, rest), ''] : []),
     ...(standing === 'blocked' || standing === 'review' ? [`- **Fix:** ${sentence(fix)}`] : []),
@@ -115,8 +120,10 @@ function findingLines({ standing, rule, fix, findings }: say.FindingGroup, room:
 function findingItem(finding: PlanFinding, room: Room): string[] {
   const { object, cluster, place, message, details = [], waived } = finding;
   const accept = say.acceptName(finding);
+  const where = [cluster, place].flatMap((part) => (part ? sentence(part) : []));
   const parts = [
-    `${code(object)}${cluster ? ` in ${code(cluster)}` : ''}: ${sentence(message)}${place ? ` <sub>${code(place)}</sub>` : ''}`,
+    [code(object), ...where].join(' · '),
+    sentence(message),
     waived !== undefined && `Reason: ${sentence(waived)}`,
     accept && `If it is meant, accept ${code(accept)}`,
   ];
@@ -125,53 +132,6 @@ function findingItem(finding: PlanFinding, room: Room): string[] {
     details.length > UNFOLDED.lines ? folded(count(details.length, 'line'), diffBlock(lines)) : diffBlock(lines);
   const inner = details.length > 0 && room.lines > 0 ? ['', ...block, ''].map((line) => line && `  ${line}`) : [];
   return [`- ${parts.filter(Boolean).join('<br>')}`, ...inner];
-}
-
-function rolloutTable({ rollouts, nodeRollouts }: Plan, room: Room): string[] {
-  const shown = say.byRisk(rollouts).slice(0, room.rollouts);
-  const rows = [...nodeRollouts.slice(0, Math.max(room.rollouts, 20)).map(nodeRow), ...shown.map(rolloutRow)];
-  const left = rollouts.length + nodeRollouts.length - rows.length;
-  const table = (body: string[]): string[] => [
-    row(['Restarts', 'Because of', 'Fewest available', 'Waves', 'Time']),
-    '|:--|:--|:--|:--|--:|',
-    ...body,
-  ];
-  const [first, rest] = [rows.slice(0, UNFOLDED.rollouts), rows.slice(UNFOLDED.rollouts)];
-  const legend = legendFor(shown.map(wavePicture)).replaceAll('  ', ' &nbsp; ');
-  return [
-    ...(first.length > 0 ? table(first) : []),
-    ...(rest.length > 0 ? ['', ...folded(`${rest.length} more`, table(rest))] : []),
-    ...(left > 0 ? ['', `… and ${count(left, 'more restart')}.`] : []),
-    ...(legend ? ['', `<sub>${legend}</sub>`] : []),
-  ];
-}
-
-function rolloutRow(rollout: PlannedRollout): string {
-  const { kind, namespace, name, cluster, minAvailable, maxPods } = rollout;
-  const images = say.imageSteps(rollout).map(({ from, to }) => `${code(from)} → ${code(to)}`);
-  const causes = [...images, ...say.otherCauses(rollout).map(code)];
-  const [floor, picture, time] = [say.floorText(rollout), wavePicture(rollout), say.timeText(rollout)];
-  return row([
-    `**${code(name)}**<br><sub>${kind} in ${sentence([namespace, cluster].filter(Boolean).join(', '))}</sub>`,
-    limited(causes, 4, 'field').join('<br>'),
-    (minAvailable === 0 ? `⚠️ **${floor}**` : floor) + (maxPods ? `<br><sub>may scale to ${maxPods}</sub>` : ''),
-    [say.wavesText(rollout) ?? 'unknown', picture && `<sub>${picture.replaceAll(' ', '&nbsp;')}</sub>`]
-      .filter(Boolean)
-      .join('<br>'),
-    time ? `≈&nbsp;${time.replaceAll(' ', '&nbsp;')}` : 'unknown',
-  ]);
-}
-
-function nodeRow(rollout: NodeRollout): string {
-  const { id, role, causes, workloads } = rollout;
-  const pods = workloads.length > 0 ? `<br><sub>with the pods of ${count(workloads.length, 'workload')}</sub>` : '';
-  return row([
-    `**${code(role ?? id)}**<br><sub>node group</sub>`,
-    listed(causes.map(code)),
-    '',
-    say.nodesText(rollout) + pods,
-    '',
-  ]);
 }
 
 function changeSection(title: string, changes: readonly (ObjectChange | ResourceChange)[], room: Room): string[] {
@@ -202,12 +162,4 @@ function driftSection(drift: Drift[], room: Room): string[] {
 function diffLines(fields: FieldChange[], { lines }: Room): string[] {
   if (lines === 0) return [];
   return fieldLines(fields, { lines, width: WIDTH }).map(({ sign, text }) => `${sign === '~' ? '!' : sign}   ${text}`);
-}
-
-function folded(title: string, lines: string[]): string[] {
-  return [`<details><summary>${title}</summary>`, '', ...lines, '', '</details>'];
-}
-
-function limited(items: string[], most: number, noun: string): string[] {
-  return items.length > most + 1 ? [...items.slice(0, most), `… ${count(items.length - most, `more ${noun}`)}`] : items;
 }

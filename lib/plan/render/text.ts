@@ -52,7 +52,7 @@ class TextView {
     ];
     const sections = [
       [
-        `${verdict}: ${say.plain(plan.summary)}`,
+        ...this.headline(verdict, plan.summary),
         this.paint('dim', say.plain(`baseline: ${plan.baseline}  →  ${plan.target}`)),
       ],
       ...say.groupFindings(plan.findings).map((group) => this.findings(group)),
@@ -76,6 +76,13 @@ class TextView {
       .join('\n\n')}\n`;
   }
 
+  /** A summary that is too long for one line gets a line for each clause. */
+  private headline(verdict: string, summary: string): string[] {
+    const text = say.plain(summary);
+    const [first, ...rest] = text.length + 'UNCHANGED: '.length > this.options.columns ? text.split('; ') : [text];
+    return [`${verdict}: ${first}`, ...rest.map((clause) => `  ${clause}`)];
+  }
+
   private section(title: string, aside: string, lines: string[]): string[] {
     return lines.length === 0 ? [] : [this.paint('bold', title) + this.aside(aside), ...lines];
   }
@@ -86,16 +93,22 @@ class TextView {
       `${this.paint(STYLES[standing], `${say.capitalized(standing)}:`)} ${say.plain(rule)}`,
     );
     const open = standing === 'blocked' || standing === 'review';
-    return [heading, ...findings.flatMap((one) => this.finding(one)), ...(open ? this.wrap('  fix: ', fix) : [])];
+    return [
+      heading,
+      ...findings.flatMap((one, index) => this.finding(one, findings[index + 1])),
+      ...(open ? this.wrap('  fix: ', fix) : []),
+    ];
   }
 
-  private finding(finding: PlanFinding): string[] {
+  /** Objects that share a message stand together above it. */
+  private finding(finding: PlanFinding, next: PlanFinding | undefined): string[] {
     const { object, cluster, place, message, details = [], waived } = finding;
     const shown = this.options.full || details.length <= BRIEF_DETAILS + 1 ? details : details.slice(0, BRIEF_DETAILS);
     const accept = say.acceptName(finding);
+    const shared = message === next?.message && !accept && details.length === 0 && waived === undefined;
     return [
       `  ${say.plain(object)}${this.aside([cluster && `in ${cluster}`, place].filter(Boolean).join(', '))}`,
-      ...this.wrap('    ', message),
+      ...(shared ? [] : this.wrap('    ', message)),
       ...shown.map((line) => `    ${this.paint(STYLES[line.charAt(0)], say.clip(say.plain(line), this.limits.width))}`),
       ...(shown === details
         ? []
