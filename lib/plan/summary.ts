@@ -28,19 +28,21 @@ function findingClause(findings: Plan['findings']): string | undefined {
 
 function nodeClause(rollouts: Plan['nodeRollouts']): string {
   const fate = rollouts.every(({ action }) => action === 'roll' || action === 'replace') ? 'replaced' : 'removed';
-  return `nodes of ${listed(rollouts.map(({ role, id }) => role ?? id))} are ${fate}, with their pods`;
+  return `${listed(rollouts.map(({ role, id }) => role ?? id))} nodes are ${fate}, with their pods`;
 }
 
 function quietClause({ objects, resources }: Facts): string | undefined {
-  const total = objects.length + resources.length;
-  const parts = [
-    objects.length > 0 && count(objects.length, 'object'),
-    resources.length > 0 && count(resources.length, 'AWS resource'),
-  ];
-  const deleted = [...objects, ...resources].filter(({ action }) => action === 'delete').length;
-  if (total === 0) return undefined;
-  const verb = total === 1 ? 'changes' : 'change';
-  return `${parts.filter(Boolean).join(' and ')} ${verb}${deleted > 0 ? ` (${deleted} deleted)` : ''}, and no pod restarts`;
+  const actions = [...objects, ...resources].map(({ action }) => action);
+  if (actions.length === 0) return undefined;
+  const subject = listed([
+    ...(objects.length > 0 ? [count(objects.length, 'object')] : []),
+    ...(resources.length > 0 ? [count(resources.length, 'AWS resource')] : []),
+  ]);
+  const one = actions.length === 1;
+  const only = (['create', 'delete'] as const).find((kind) => actions.every((action) => action === kind));
+  if (only) return `${subject} ${one ? 'is' : 'are'} ${only}d, and no pod restarts`;
+  const deleted = actions.filter((action) => action === 'delete').length;
+  return `${subject} ${one ? 'changes' : 'change'}${deleted > 0 ? ` (${deleted} deleted)` : ''}, and no pod restarts`;
 }
 
 function restartClause(rollouts: PlannedRollout[]): string {

@@ -5,7 +5,7 @@ import * as cdk from 'aws-cdk-lib';
 import * as ecr from 'aws-cdk-lib/aws-ecr';
 import * as eks from 'aws-cdk-lib/aws-eks-v2';
 import { Release, RollingDaemonSet } from '../../lib';
-import { readInput } from '../../lib/plan/read/input';
+import { loadInput, snapshotOf } from '../../lib/plan/read/input';
 import { newChart, server, stackWithCluster } from '../support/constructs';
 import { core, folder, named, plan, rollsafe, text, web, workload } from './support';
 import { assembly, manifest, template } from './templates';
@@ -111,7 +111,7 @@ describe('a Release', () => {
 
   test('its objects compare with plain manifests', async () => {
     const made = await plan(
-      readInput(before).objects.map(({ object }) => object),
+      snapshotOf(loadInput(before)).objects.map(({ object }) => object),
       after,
     );
     expect([made.objects.length, made.resources, made.notes]).toEqual([

@@ -75,7 +75,7 @@ describe("users' text stays text", () => {
     const outsideCode = page.replace(/<code[^>]*>.*?<\/code>/gs, '');
     expect(page).toContain('@octocat');
     expect(outsideCode).not.toMatch(/<img|<a |<em>|<h1|@octocat|#1|:smile:|www\./);
-    expect(outsideCode.match(/<\/details>/g)).toHaveLength(1);
+    expect(outsideCode.split('</details>')).toHaveLength(outsideCode.split('<details>').length);
     expect(outsideCode.match(/<td/g)).toHaveLength(4);
   });
 

@@ -58,11 +58,6 @@ export function loadInput(path: string): Input {
   return { label, stacks: [{ name: '', file: label, template, nested: [] }] };
 }
 
-/** The objects and stacks at a path of any kind that {@link loadInput} reads. */
-export function readInput(path: string): Snapshot {
-  return snapshotOf(loadInput(path));
-}
-
 /** Decodes an input. Given the other side, it names stacks so that they pair with those. */
 export function snapshotOf(input: Input, other?: Input): Snapshot {
   const stacks = identifyStacks(namedLike(input, other), other?.stacks ?? []);

@@ -104,10 +104,10 @@ function run(command: string, cwd: string, env: NodeJS.ProcessEnv, label: string
 /** The app's own words, without Node's stack frames and source excerpts. */
 function telling(output: string): string {
   const lines = output.split('\n');
-  const thrown = lines.findLastIndex((line) => /^\w*Error\b/.test(line));
+  const thrown = lines.findLastIndex((line) => /^(\w*Error\b|«\w+»)/.test(line));
   const frames = lines.findIndex((line, index) => index > thrown && /^\s+at /.test(line));
   return (thrown === -1 ? lines : lines.slice(thrown, frames === -1 ? undefined : frames))
-    .filter((line) => line.trim() !== '' && !/^\s+at /.test(line))
+    .filter((line) => line.trim() !== '' && !/^(\s+at |Node\.js v)/.test(line))
     .slice(-SHOWN_LINES)
     .map((line) => `  ${line.slice(0, 1000)}`)
     .join('\n');
