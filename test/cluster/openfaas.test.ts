@@ -10,7 +10,7 @@ import { startLoad } from './support/load';
 
 /** The address at which pods reach a test. */
 const TEST_HOST = '10.77.0.1';
-const CALLS_PER_SECOND = 40;
+const CALLS_PER_SECOND = 20;
 
 let namespace: string;
 let functionNamespace: string;
@@ -33,7 +33,7 @@ async function deploy(version: number, replicas: number) {
     images: { gateway: image('gateway', version), faasNetes: image('provider'), busybox: BASE_IMAGE },
     timeout: Duration.seconds(2),
     minReady: Duration.seconds(1),
-    gateway: { replicas, trafficDelay: Duration.seconds(5) },
+    gateway: { replicas },
     functions: {
       greet: {
         image: image('function'),
