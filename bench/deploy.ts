@@ -5,7 +5,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { connect } from '../lib/rollout/kube/kubeconfig';
-import { daemonSet } from '../test/cluster/engine/fixtures';
+import { daemonSet, MISSING_IMAGE } from '../test/cluster/engine/fixtures';
 import { pushBaseImage, pushWebApp } from '../test/cluster/support/images';
 import { apply, createNamespace, deleteNamespace, kubectl, manifestFile } from '../test/cluster/support/kube';
 import { LAB, run, start } from '../test/cluster/support/process';
@@ -101,7 +101,7 @@ async function compare() {
   const bad = async (tool: string, image: string) =>
     withRelease(tool, (namespace) => measure(tool, namespace, image, false));
   const results = await Promise.all(
-    tools.map(async (tool) => Promise.all([bad(tool, 'bench/web:missing'), bad(tool, await fresh({ crash: true }))])),
+    tools.map(async (tool) => Promise.all([bad(tool, MISSING_IMAGE), bad(tool, await fresh({ crash: true }))])),
   );
 
   console.log(

@@ -9,7 +9,7 @@ import { succeeded, type Payload, type ReleaseRecord, type Request } from '../ro
 import { Store } from '../rollout/state/store';
 
 /** The flags that name a release and its cluster. */
-export const RELEASE_FLAGS = {
+const RELEASE_FLAGS = {
   release: { type: 'string' },
   namespace: { type: 'string', short: 'n', default: 'default' },
   context: { type: 'string' },
@@ -17,7 +17,7 @@ export const RELEASE_FLAGS = {
 } as const;
 
 /** The help for {@link RELEASE_FLAGS}. */
-export const RELEASE_HELP = `  --release NAME        the release
+const RELEASE_HELP = `  --release NAME        the release
   -n, --namespace NAME  where the release's record is kept (default: default)
   --context NAME        the kubeconfig's context (default: the current one)
   --kubeconfig FILE     (default: $KUBECONFIG, or ~/.kube/config)`;

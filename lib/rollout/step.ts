@@ -4,7 +4,7 @@ import { messageOf } from '../model/errors';
 import { hashOf } from '../model/hash';
 import { isLoadBalancer, serviceKey } from './decide/load-balancers';
 import { secretValues } from './decide/render';
-import { advance, canRestore, fail, isRestoring } from './decide/transitions';
+import { advance, canRestore, fail, isRestoring, touched } from './decide/transitions';
 import { oneLine, redact } from './decide/words';
 import { isTransient } from './kube/errors';
 import { check } from './phases/check';
@@ -72,7 +72,7 @@ export async function abort(run: Run, { cause, details }: Failure): Promise<Step
   const failure = { cause: redact(cause, secrets), details: details.map((line) => redact(line, secrets)) };
   const restores = canRestore(run.operation);
   if (!fail(run.operation, failure, run.kube.now())) return 'over';
-  if (restores) run.say('failed, restoring', failure.cause);
+  if (restores && touched(run.operation).length > 0) run.say('failed, restoring', failure.cause);
   return 'moved';
 }
 

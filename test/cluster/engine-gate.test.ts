@@ -1,5 +1,5 @@
 /** Bad releases of a three-node DaemonSet under load. */
-import { daemonSet, exited, inNamespace, namesIn, podsOf, service } from './engine/fixtures';
+import { daemonSet, exited, inNamespace, MISSING_IMAGE, namesIn, podsOf, service } from './engine/fixtures';
 import { pushWebApp } from './support/images';
 import { apply, get, until } from './support/kube';
 import { request, startLoad } from './support/load';
@@ -35,9 +35,9 @@ test(
     const original = await podsOf(namespace, 'web');
     const load = startLoad(url);
 
-    const missing = exited(await deploy('gate/web:missing'), 1);
+    const missing = exited(await deploy(MISSING_IMAGE), 1);
     expect(missing.stderr).toContain(
-      `DaemonSet/${namespace}/web: container app cannot pull the image gate/web:missing`,
+      `DaemonSet/${namespace}/web: container app cannot pull the image ${MISSING_IMAGE}`,
     );
     expect(await podsOf(namespace)).toEqual(original);
     expect(await namesIn(namespace, 'pods')).toHaveLength(3);
@@ -57,7 +57,7 @@ test(
     console.info(
       `missing ${missing.seconds} s, crashing ${crashing.seconds} s; ${failures.length} of ${sent} requests failed`,
     );
-    expect(failures).toEqual([]);
+    expect(failures.slice(0, 20)).toEqual([]);
     expect([...answers]).toEqual([GOOD]);
     expect(await podsOf(namespace)).toMatchObject(Array(3).fill({ image: GOOD, ready: true }));
   }),

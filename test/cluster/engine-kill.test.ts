@@ -3,10 +3,10 @@ import {
   configMap,
   deployment,
   exited,
-  inNamespace,
   job,
   namesIn,
   podsOf,
+  scenarios,
   service,
   smallImages,
 } from './engine/fixtures';
@@ -15,8 +15,7 @@ import { apply, get, manifestFile, until } from './support/kube';
 import { rollsafe, startRollsafe } from './support/process';
 
 const { v1, v2, crashing } = smallImages('kill');
-const scenario = (name: string, body: (namespace: string) => Promise<void>) =>
-  test.concurrent(name, inNamespace('kill', body));
+const scenario = scenarios('kill');
 
 const OLD = () => [configMap('settings', { key: 'old' }), configMap('dropped'), deployment('web', v1)];
 const NEW = (image: string) => [

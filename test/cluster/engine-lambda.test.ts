@@ -10,6 +10,7 @@ import { configMap, exited, inNamespace, namesIn, podsOf, smallImages } from './
 import { get, kubectl, kubectlApply, until } from './support/kube';
 import { rollsafe } from './support/process';
 
+const REGISTRY = '10.77.0.1:5000';
 const images = smallImages('lambda');
 let cloud: Awaited<ReturnType<typeof startCloud>>;
 beforeAll(async () => void (cloud = await startCloud()));
@@ -52,7 +53,7 @@ function synthesize(namespace: string, { id = 'Web', image, adopt, objects = [],
     Template.fromStack(stack).findResources('Custom::RollsafeRelease'),
   );
   const { endpoint: Endpoint, certificateAuthority: Authority } = cloud.cluster;
-  return { logicalId, properties: resolve(Properties, { Endpoint, Authority, Registry: 'registry.test' }) };
+  return { logicalId, properties: resolve(Properties, { Endpoint, Authority, Registry: REGISTRY }) };
 }
 
 const SUCCESS = { status: 'SUCCESS' };
@@ -78,13 +79,13 @@ lifeCycle('create, a repeated event, a no-op, an update, delete, and delete agai
   const data = { [`Address.${namespace}.front`]: (await get('service', 'front', '-n', namespace)).spec.clusterIP };
   expect(created.data).toEqual(data);
   const pods = await podsOf(namespace);
-  expect(pods).toMatchObject([{ ready: true, image: `registry.test/${images.v1}` }]);
+  expect(pods).toMatchObject([{ ready: true, image: `${REGISTRY}/${images.v1}` }]);
   expect(await stack.update(first, first)).toMatchObject({ ...SUCCESS, data, physicalId: created.physicalId });
   expect(await podsOf(namespace)).toEqual(pods);
 
   expect(await stack.update(first, second)).toMatchObject({ ...SUCCESS, data });
   expect(await cloud.deliver(created.event)).toMatchObject({ ...SUCCESS, data });
-  expect(await imageOf(namespace)).toBe(`registry.test/${images.v2}`);
+  expect(await imageOf(namespace)).toBe(`${REGISTRY}/${images.v2}`);
 
   const command = (name: string) => rollsafe([name, '--release', 'web', '-n', namespace]);
   expect(exited(await command('status'), 0).stdout).toContain(`held by ${namespace}/${first.logicalId}`);
@@ -114,13 +115,13 @@ lifeCycle('a rollback succeeds although the smoke test still fails', async (name
 
   // Another resource has failed: this rollback has real work to do.
   expect(await stack.rollBack(second, first)).toMatchObject(SUCCESS);
-  expect(await imageOf(namespace)).toBe(`registry.test/${images.v1}`);
+  expect(await imageOf(namespace)).toBe(`${REGISTRY}/${images.v1}`);
 
   const failed = await stack.update(first, second);
   expect(failed.reason).toMatch(new RegExp(`^step Job/${namespace}/smoke: container \\w+ failed with exit code 1`));
   expect(failed.reason).toContain('the backend is down');
   expect(await stack.rollBack(second, first)).toMatchObject(SUCCESS);
-  expect(await imageOf(namespace)).toBe(`registry.test/${images.v1}`);
+  expect(await imageOf(namespace)).toBe(`${REGISTRY}/${images.v1}`);
 });
 
 lifeCycle('a failed create says why, and its delete leaves nothing', async (namespace, stack) => {

@@ -6,10 +6,10 @@ import {
   configMap,
   deployment,
   exited,
-  inNamespace,
   job,
   namesIn,
   podsOf,
+  scenarios,
   service,
   smallImages,
 } from './engine/fixtures';
@@ -18,8 +18,7 @@ import { apply, get, kubectl, kubectlApply, manifestFile } from './support/kube'
 import { rollsafe } from './support/process';
 
 const { v1, v2, crashing } = smallImages('ownership');
-const scenario = (name: string, body: (namespace: string) => Promise<void>) =>
-  test.concurrent(name, inNamespace('ownership', body));
+const scenario = scenarios('ownership');
 
 const GATES = { 'elbv2.k8s.aws/pod-readiness-gate-inject': 'enabled' };
 const namespaceObject = (name: string, metadata: object = {}) => ({

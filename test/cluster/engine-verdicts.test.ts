@@ -5,10 +5,10 @@ import {
   daemonSet,
   deployment,
   exited,
-  inNamespace,
   job,
   namesIn,
   podsOf,
+  scenarios,
   service,
   smallImages,
   workload,
@@ -18,8 +18,7 @@ import { apply, get, kubectl, until } from './support/kube';
 import { rollsafe } from './support/process';
 
 const { v1, v2, crashing } = smallImages('verdicts');
-const scenario = (name: string, body: (namespace: string) => Promise<void>) =>
-  test.concurrent(name, inNamespace('verdicts', body));
+const scenario = scenarios('verdicts');
 
 scenario('pods that cannot work fail the release with their cause, and the old pod serves on', async (namespace) => {
   exited(await apply(namespace, 'web', [deployment('web', v1)]), 0);
@@ -131,6 +130,9 @@ scenario('a StatefulSet stuck on a crashing pod is restored, and OnDelete does n
   expect(exited(await apply(namespace, 'db', [set(crashing), manual(v1)]), 1).stderr).toContain('restored revision 1');
   expect(await podsOf(namespace, 'db')).toMatchObject([{ image: v1, ready: true }]);
 
+  // A crashing pod from an edit by hand must not hold up the release that mends it.
+  await kubectl('set', 'image', 'statefulset/db', `app=${crashing}`, '-n', namespace);
+  await until('the crashing pod', async () => (await podsOf(namespace, 'db'))[0].image === crashing);
   expect(exited(await apply(namespace, 'db', [set(v2), manual(v2)]), 0).stderr).toContain('its strategy is OnDelete');
   expect(await podsOf(namespace, 'db')).toMatchObject([{ image: v2, ready: true }]);
   expect(await podsOf(namespace, 'agent')).toMatchObject([{ image: v1 }]);

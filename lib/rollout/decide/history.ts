@@ -9,6 +9,7 @@ import {
   type Revision,
 } from '../state/record';
 import { holdersAfter } from './holders';
+import { touched } from './transitions';
 import { count } from './words';
 
 const KEPT_REVISIONS = 10;
@@ -70,11 +71,13 @@ export function previousRevision({ revisions, current = 0 }: ReleaseRecord): Rev
   return revisions.findLast((revision) => succeeded(revision) && revision.number < current);
 }
 
-function resultOf({ failure, phase, obstacles }: Operation): Result {
+function resultOf(operation: Operation): Result {
+  const { failure, phase, obstacles } = operation;
   if (phase === 'check') return failure ? 'refused' : 'unchanged';
   if (phase === 'remove') return failure ? 'failed' : 'deleted';
   if (!failure) return 'deployed';
-  return obstacles.length > 0 ? 'failed' : 'restored';
+  if (obstacles.length > 0) return 'failed';
+  return touched(operation).length > 0 ? 'restored' : 'refused';
 }
 
 function successMessage({ current, revisions }: ReleaseRecord, result: Result): string {

@@ -13,6 +13,16 @@ export const PULL_SECONDS = 600;
 
 /** No image has this file, so the container is made, which needs the image, and then fails to start. */
 const NO_COMMAND = ['/rollsafe/pulls/and/runs/nothing'];
+/** What decides whether and where the pod may run, and with which credentials it pulls. */
+const COPIED_FIELDS = [
+  'serviceAccountName',
+  'imagePullSecrets',
+  'tolerations',
+  'nodeSelector',
+  'hostNetwork',
+  'securityContext',
+  'runtimeClassName',
+];
 const NO_RESOURCES = { requests: { cpu: '0', memory: '0' }, limits: { cpu: '250m', memory: '64Mi' } };
 
 /**
@@ -44,24 +54,7 @@ export function pullPod(
   ownResources = false,
 ): KubeObject<PodSpec> {
   const sources = images.flatMap((image) => containersOf(pod).find((container) => container.image === image) ?? []);
-  const {
-    serviceAccountName,
-    imagePullSecrets,
-    tolerations,
-    nodeSelector,
-    hostNetwork,
-    securityContext,
-    runtimeClassName,
-  } = pod;
-  const identity = {
-    serviceAccountName,
-    imagePullSecrets,
-    tolerations,
-    nodeSelector,
-    hostNetwork,
-    securityContext,
-    runtimeClassName,
-  };
+  const identity = Object.fromEntries(COPIED_FIELDS.map((field) => [field, pod[field]]));
   return {
     apiVersion: 'v1',
     kind: 'Pod',

@@ -7,7 +7,7 @@
  *
  * A phase is saved before it runs and can be run again, so a later run goes on from wherever one was killed.
  */
-import type { Failure, Operation, Phase, ReleaseRecord, Request, Stage } from '../state/record';
+import type { Change, Failure, Operation, Phase, ReleaseRecord, Request, Stage } from '../state/record';
 
 const FORWARD: Phase[] = ['check', 'prepare', 'pull', 'services', 'apply', 'watch', 'steps', 'prune'];
 const RESTORE: Phase[] = ['revert', 'settle', 'restore-steps', 'clean'];
@@ -29,7 +29,7 @@ export function newOperation(record: ReleaseRecord, request: Request, now: numbe
     outsideHashes: {},
     gated: [],
     progress: {},
-    stepsDone: [],
+    finished: [],
     obstacles: [],
     warnings: [],
   };
@@ -43,6 +43,11 @@ export function isRestoring({ phase }: Operation): boolean {
 /** Whether a failure would now be followed by a restore. */
 export function canRestore({ phase, request }: Operation): boolean {
   return !request.forced && phase !== 'prune' && FORWARD.includes(phase);
+}
+
+/** The changes that may have been written, with their ids. */
+export function touched({ changes, reached }: Operation): [string, Change][] {
+  return Object.entries(changes).filter(([, { stage }]) => reached.includes(stage));
 }
 
 /** Moves to the next phase, and says whether there was one. */
@@ -86,6 +91,6 @@ export function secondsStalled(operation: Operation, id: string, mark: number, n
 
 function enter(operation: Operation, phase: Phase, now: number): void {
   resume(operation, now);
-  Object.assign(operation, { phase, stepsDone: [] });
+  Object.assign(operation, { phase, finished: [] });
   if (STAGES.includes(phase)) operation.reached.push(phase as Stage);
 }

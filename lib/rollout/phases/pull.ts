@@ -38,12 +38,12 @@ export async function pull(run: Run): Promise<string | void> {
   if (pulls.size === 0) return awaitLiveNodes(run, nodes);
   const pods = new Map((await pullPods(run)).map((pod) => [pod.metadata.name, pod]));
 
-  const open = [...pulls].filter(([name]) => !operation.stepsDone.includes(name));
+  const open = [...pulls].filter(([name]) => !operation.finished.includes(name));
   await mapParallel(open.slice(0, AT_ONCE), async ([name, job]) => {
     const pod = pods.get(name);
-    if (pod ? await isOver(run, job, pod, nodes) : !(await start(run, job))) operation.stepsDone.push(name);
+    if (pod ? await isOver(run, job, pod, nodes) : !(await start(run, job))) operation.finished.push(name);
   });
-  const left = open.filter(([name]) => !operation.stepsDone.includes(name)).length;
+  const left = open.filter(([name]) => !operation.finished.includes(name)).length;
   const images = [...new Set([...pulls.values()].flatMap((job) => imagesOf(job.pod())))];
   run.say('pull', `${listed(images)}: ${pulls.size - left} of ${count(pulls.size, 'pull')} done`);
   if (left > 0) return `${listed(images)} to be pulled`;

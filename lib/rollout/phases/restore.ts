@@ -3,10 +3,8 @@ import { listed } from '../../model/values';
 import { strategyLeft } from '../decide/fields';
 import { inGroups } from '../decide/order';
 import { isOwnedBy } from '../decide/ownership';
+import { touched } from '../decide/transitions';
 import { mapParallel } from '../kube/parallel';
-import { holds } from '../kube/types';
-import type { Change } from '../state/record';
-import { observe } from './observe';
 import { removePullPods } from './pull';
 import type { Run } from './run';
 import { removeSteps } from './steps';
@@ -18,7 +16,7 @@ const CLEAN_SECONDS = 300;
 /** Writes the changed objects as they were, and stops the pods that are new. */
 export async function revert(run: Run): Promise<void> {
   const snapshots = await run.store.readSnapshots(run.operation.request.id);
-  for (const group of inGroups(touched(run), ([, { ref }]) => ref)) {
+  for (const group of inGroups(touched(run.operation), ([, { ref }]) => ref)) {
     await mapParallel(group, ([id, { ref, action, watch }]) =>
       run.attempt(id, async () => {
         const [live, snapshot] = [await run.kube.get(ref), snapshots[id]];
@@ -37,20 +35,9 @@ export async function revert(run: Run): Promise<void> {
 }
 
 /** Waits for the previous pods to be back. */
-export async function settle(run: Run): Promise<string | void> {
-  const refs = touched(run).flatMap(([, { ref, action, watch }]) => (watch && action !== 'create' ? [ref] : []));
-  await mapParallel(
-    refs.filter(({ kind }) => kind === 'StatefulSet'),
-    async (ref) => {
-      // A StatefulSet never replaces a pod that is not ready, even to go back: kubernetes/kubernetes#67250.
-      const seen = await observe(run.kube, ref, undefined);
-      if (!seen || seen.workload.status?.observedGeneration !== seen.workload.metadata.generation) return;
-      if (seen.workload.spec.updateStrategy?.type === 'OnDelete') return;
-      const stuck = seen.pods.filter(
-        (pod) => pod.metadata.labels?.['controller-revision-hash'] !== seen.revision && !holds(pod, 'Ready'),
-      );
-      for (const pod of stuck.filter(({ metadata }) => !metadata.deletionTimestamp)) await run.kube.delete(pod);
-    },
+export function settle(run: Run): Promise<string | void> {
+  const refs = touched(run.operation).flatMap(([, { ref, action, watch }]) =>
+    watch && action !== 'create' ? [ref] : [],
   );
   return watchAll(run, refs);
 }
@@ -58,7 +45,7 @@ export async function settle(run: Run): Promise<string | void> {
 /** Deletes what the operation has created. */
 export async function clean(run: Run): Promise<string | void> {
   await removeSteps(run, 'restore-steps', (id) => !(id in run.record.inventory));
-  const created = touched(run).filter(([, { action }]) => action === 'create');
+  const created = touched(run.operation).filter(([, { action }]) => action === 'create');
   for (const group of inGroups(created, ([, { ref }]) => ref).reverse()) {
     const waits = await mapParallel(group, ([id, { ref }]) =>
       run.attempt(id, async () => {
@@ -75,8 +62,4 @@ export async function clean(run: Run): Promise<string | void> {
     const waiting = waits.filter((id) => id !== undefined);
     if (waiting.length > 0) return `${listed(waiting)} to be deleted`;
   }
-}
-
-function touched(run: Run): [string, Change][] {
-  return run.changes.filter(([, { stage }]) => run.operation.reached.includes(stage));
 }

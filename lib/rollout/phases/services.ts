@@ -25,9 +25,9 @@ const CLAIM_SECONDS = 3;
 
 /** Writes the Services, then waits for their addresses and target groups. */
 export async function services(run: Run): Promise<string | void> {
-  if (!run.operation.stepsDone.includes('written')) {
+  if (!run.operation.finished.includes('written')) {
     await writeStage(run, 'services');
-    run.operation.stepsDone.push('written');
+    run.operation.finished.push('written');
   }
   const { objects } = await run.payload();
   const needed = addressesNeeded(objects);

@@ -46,12 +46,12 @@ function restarted(run: Run): string[] {
 }
 
 async function runInOrder(run: Run, jobs: KubeObject[]): Promise<string | void> {
-  for (const job of jobs.filter((each) => !run.operation.stepsDone.includes(idOf(each)))) {
+  for (const job of jobs.filter((each) => !run.operation.finished.includes(idOf(each)))) {
     const id = idOf(job);
     const verdict = (await run.attempt(id, () => start(run, job))) ?? (await look(run, job, undefined));
     if (typeof verdict === 'string') return verdict;
     if (verdict) run.fail({ ...verdict, cause: `step ${verdict.cause}` });
-    run.operation.stepsDone.push(id);
+    run.operation.finished.push(id);
   }
 }
 

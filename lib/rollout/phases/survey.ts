@@ -1,7 +1,8 @@
 /** Finds out, by dry runs, what writing objects would change. */
 import { randomUUID } from 'node:crypto';
 import { hashOf, stableJson } from '../../model/hash';
-import { containersOf, idOf, isKind, isWorkload, podTemplateOf, valueAt, type KubeObject } from '../../model/object';
+import { imagesIn } from '../../model/image-uses';
+import { idOf, isKind, isWorkload, podTemplateOf, valueAt, type KubeObject } from '../../model/object';
 import { differs, snapshotOf, strategyLeft } from '../decide/fields';
 import { addressLost } from '../decide/load-balancers';
 import { isStep, stageOf } from '../decide/order';
@@ -61,8 +62,7 @@ export function templateHashOf(object: KubeObject): string {
 
 /** The images of an object's pods. */
 export function imagesOf(object: KubeObject | undefined): string[] {
-  const template = object && podTemplateOf(object);
-  return [...new Set(template ? containersOf(template.spec).flatMap(({ image }) => image ?? []) : [])];
+  return [...new Set(imagesIn(object).flatMap(({ image, runs }) => (runs && image ? [image] : [])))];
 }
 
 async function inspect(run: Run, object: KubeObject, found: Survey, dryRun: boolean): Promise<boolean> {

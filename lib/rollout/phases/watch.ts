@@ -13,6 +13,7 @@ import { createdAt, holds, type Node, type Pod, type Ref } from '../kube/types';
 import type { Failure } from '../state/record';
 import { eventLines, explain, observe, eventsOf, type Observed } from './observe';
 import type { Run } from './run';
+import { unstick } from './stateful-sets';
 
 /** How long a Job with no deadline of its own may run. */
 const JOB_SECONDS = 1800;
@@ -33,14 +34,14 @@ export function watch(run: Run): Promise<string | void> {
 /** Looks at each workload once, and says which ones are still on their way. */
 export async function watchAll(run: Run, refs: readonly Ref[]): Promise<string | void> {
   // Workloads that are done are looked at again, since one may crash while another rolls.
-  const open = refs.filter((ref) => !run.operation.stepsDone.includes(idOf(ref)));
+  const open = refs.filter((ref) => !run.operation.finished.includes(idOf(ref)));
   if (open.length === 0) return;
   const nodes = await run.nodes();
   const waits = await mapParallel(open, async (ref) => {
     const verdict = await look(run, ref, nodes);
     if (typeof verdict !== 'object') return verdict;
     run.fail(verdict);
-    run.operation.stepsDone.push(idOf(ref));
+    run.operation.finished.push(idOf(ref));
     return undefined;
   });
   const waiting = waits.filter((wait) => wait !== undefined);
@@ -61,7 +62,8 @@ export async function look(run: Run, ref: Ref, nodes: Node[] | undefined): Promi
     (await podFault(run, seen, progress)) ??
     (await gateFault(run, seen, progress));
   if (failure) return failure;
-  run.say(id, progress.text);
+  await unstick(run, seen);
+  run.say(id, run.operation.phase === 'settle' ? progress.text.replace('new pod', 'previous pod') : progress.text);
   if (progress.done) return void (progress.warning && run.warn(`${id}: ${progress.warning}`));
   return (await overdue(run, seen, progress)) ?? `${id} (${progress.text})`;
 }

@@ -113,8 +113,8 @@ export interface Operation {
   gated: string[];
   /** The furthest that each workload or step has come in this phase, and when. */
   progress: Record<string, { mark: number; at: number }>;
-  /** Ids of the steps that are over in this phase. */
-  stepsDone: string[];
+  /** The parts of this phase's work that are over, such as pulls and steps. */
+  finished: string[];
   failure?: Failure;
   /** What kept the restore from being whole. */
   obstacles: string[];

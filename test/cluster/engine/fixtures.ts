@@ -16,6 +16,9 @@ export function pushShellApp(name: string, script: string) {
   });
 }
 
+/** An image that the lab's registry does not have. It names that registry, so that no node asks another. */
+export const MISSING_IMAGE = '10.77.0.1:5000/nobody/app:missing';
+
 const SERVE = 'trap "exit 0" TERM; httpd -f -p 8080 -h /www & wait';
 
 /** Small images: two that serve their name on port 8080, and one that crashes. */
@@ -39,6 +42,11 @@ export function inNamespace(prefix: string, body: (namespace: string) => Promise
       await deleteNamespace(namespace);
     }
   };
+}
+
+/** A `test` for cases that run side by side, each in a namespace of its own. */
+export function scenarios(prefix: string) {
+  return (name: string, body: (namespace: string) => Promise<void>) => test.concurrent(name, inNamespace(prefix, body));
 }
 
 export interface Overrides {
