@@ -21,9 +21,14 @@ export function differences(before: unknown, after: unknown, type: ApiType | und
 function inMap(before: unknown = {}, after: unknown = {}, type: ApiType | undefined, path: string): Difference[] {
   if (!isRecord(before) || !isRecord(after)) return [];
   const own = (map: Record<string, unknown>, key: string): unknown => (Object.hasOwn(map, key) ? map[key] : undefined);
-  return Object.keys({ ...after, ...before }).flatMap((key) =>
-    differences(own(before, key), own(after, key), type && typeAt(type, [key]), path ? `${path}.${key}` : key),
-  );
+  const found: Difference[] = [];
+  for (const key of new Set([...Object.keys(after), ...Object.keys(before)])) {
+    const [was, is] = [own(before, key), own(after, key)];
+    if (was === is) continue;
+    for (const each of differences(was, is, type && typeAt(type, [key]), path ? `${path}.${key}` : key))
+      found.push(each);
+  }
+  return found;
 }
 
 function inList(

@@ -143,7 +143,9 @@ export function isRecord(value: unknown): value is Record<string, unknown> {
 
 /** The value at a path of keys, or `undefined` where the path does not exist. */
 export function valueAt(root: unknown, ...path: string[]): unknown {
-  return path.reduce((value, key) => (isRecord(value) ? value[key] : undefined), root);
+  let value = root;
+  for (const key of path) value = isRecord(value) ? value[key] : undefined;
+  return value;
 }
 
 /** The API group: `apps` for `apps/v1`, and the empty string for `v1`. */
@@ -153,6 +155,7 @@ export function groupOf({ apiVersion }: Pick<KubeObject, 'apiVersion'>): string 
 
 /** Whether the object's group is one of Kubernetes' own. */
 export function isBuiltIn(object: Pick<KubeObject, 'apiVersion'>): boolean {
+  if (!object.apiVersion.includes('.')) return true;
   const group = groupOf(object);
   return !group.includes('.') || /^[a-z]+(\.(authorization|apiserver))?\.k8s\.io$/.test(group);
 }
@@ -190,11 +193,13 @@ export function isWorkload(object: KubeObject): object is Workload {
 
 /** The pod template of any kind that has one, custom kinds included. A Pod is its own template. */
 export function podTemplateOf(object: KubeObject): PodTemplate | undefined {
-  const candidates = isKind(object, 'Pod')
-    ? [object]
-    : [valueAt(object.spec, 'template'), valueAt(object.spec, 'jobTemplate', 'spec', 'template'), object.template];
-  return candidates.find((candidate) => Array.isArray(valueAt(candidate, 'spec', 'containers'))) as
-    PodTemplate | undefined;
+  // Rules ask this of every object many times, and optional chaining is safe on a value of any shape.
+  type Holder = { template?: Holder; jobTemplate?: Holder; spec?: Holder; containers?: unknown } | undefined;
+  const root = object as Holder;
+  const template = isKind(object, 'Pod')
+    ? root
+    : (root?.spec?.template ?? root?.spec?.jobTemplate?.spec?.template ?? root?.template);
+  return Array.isArray(template?.spec?.containers) ? (template as PodTemplate) : undefined;
 }
 
 /** A pod's init containers and containers, in starting order. */

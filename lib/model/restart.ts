@@ -38,7 +38,7 @@ function keepsAccount({ path, after }: Difference): boolean {
 }
 
 /** The id of a ConfigMap or Secret that an object names as `KIND/NAME`. */
-export function configId(reference: string, reader: KubeObject): string {
+function configId(reference: string, reader: KubeObject): string {
   const [kind = '', name = ''] = reference.split(/\/(.*)/);
   return idOf({ apiVersion: 'v1', kind, metadata: { name, namespace: namespaceOf(reader) } });
 }

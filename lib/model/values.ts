@@ -5,10 +5,12 @@ import { hasToken } from './tokens';
 /** Whether two JSON values are equal, whatever the order of their keys. */
 export function sameValue(a: unknown, b: unknown): boolean {
   if (a === b) return true;
+  if (typeof a !== 'object' || typeof b !== 'object') return Object.is(a, b);
   if (Array.isArray(a)) return Array.isArray(b) && a.length === b.length && a.every((x, i) => sameValue(x, b[i]));
-  if (!isRecord(a) || !isRecord(b)) return Object.is(a, b);
+  if (!isRecord(a) || !isRecord(b)) return false;
   const keys = Object.keys(a);
-  return keys.length === Object.keys(b).length && keys.every((k) => Object.hasOwn(b, k) && sameValue(a[k], b[k]));
+  for (const key of keys) if (!Object.hasOwn(b, key) || !sameValue(a[key], b[key])) return false;
+  return keys.length === Object.keys(b).length;
 }
 
 /** Whether the value is text that holds something known only at deploy time. */

@@ -33,7 +33,13 @@ export function between(min: number, max = 2 ** 31 - 1): Constraint {
 
 /** The field must meet every constraint. */
 export function all(...constraints: Constraint[]): Constraint {
-  return (value) => constraints.reduce<string | undefined>((fault, meets) => fault ?? meets(value), undefined);
+  return (value) => {
+    for (const constraint of constraints) {
+      const fault = constraint(value);
+      if (fault) return fault;
+    }
+    return undefined;
+  };
 }
 
 /** Each item of a list, or each value of a map, must meet the constraint. */
@@ -50,8 +56,9 @@ export function keys(constraint: Constraint): Constraint {
 /** No two items of a list may have the same values in these fields. Items that lack the first do not count. */
 export function unique(...fields: [string, ...string[]]): Constraint {
   return (value) => {
+    if (!Array.isArray(value) || value.length < 2) return undefined;
     const seen = new Set<string>();
-    for (const item of Array.isArray(value) ? value.filter(isRecord) : []) {
+    for (const item of value.filter(isRecord)) {
       const key = fields.map((field) => JSON.stringify(item[field])).join(' ');
       if (seen.has(key)) return `has two items with the ${fields[0]} ${key.trim()}`;
       if (item[fields[0]] !== undefined) seen.add(key);
@@ -79,7 +86,7 @@ export const labelKey = text('[DOMAIN/]NAME, with at most 63 letters, digits and
 });
 
 /** The value of a label. */
-export const labelValue = text(
+const labelValue = text(
   'at most 63 letters, digits and inner "-", "_" or "."',
   (value) => value === '' || WORD.test(value),
 );

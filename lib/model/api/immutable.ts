@@ -1,7 +1,7 @@
 /** The edits that the API refuses to make to an object that exists. */
 import { Annotation, annotationOf } from '../annotations';
 import { differences, type Difference } from '../differences';
-import { isBuiltIn, valueAt, type KubeObject } from '../object';
+import { isBuiltIn, isWorkload, valueAt, type KubeObject } from '../object';
 import { parseQuantity } from '../quantity';
 import { isTargetGroupBinding } from '../traffic';
 import { recordsIn, sameValue } from '../values';
@@ -143,7 +143,12 @@ const binding: Refuses = (...edit) =>
 export function refusedEdits(before: KubeObject, after: KubeObject): Difference[] {
   const refuses = isTargetGroupBinding(after) ? binding : isBuiltIn(after) ? REFUSALS.get(after.kind) : undefined;
   if (!refuses) return [];
-  return differences(before, after, typeOf(after), '').filter((edit) => refuses(edit, before, after));
+  // Most edits are to a workload's template, all of which may change.
+  const next =
+    isWorkload(before) && isWorkload(after)
+      ? { ...after, spec: { ...after.spec, template: before.spec.template } }
+      : after;
+  return differences(before, next, typeOf(after), '').filter((edit) => refuses(edit, before, after));
 }
 
 /** Whether whoever deploys the Job or Pod makes it anew each time: a step of a release, or a hook of Helm or Argo CD. */

@@ -13,7 +13,7 @@ const SERVER_KEYS = new Set(
   autoscaling.alpha.kubernetes.io/current-metrics pv.kubernetes.io/bind-completed pv.kubernetes.io/bound-by-controller
   volume.beta.kubernetes.io/storage-provisioner volume.kubernetes.io/storage-provisioner
   volume.kubernetes.io/storage-resizer volume.kubernetes.io/selected-node kubernetes.io/metadata.name
-  rollsafe.dev/release`.split(/\s+/),
+  rollsafe.dev/release rollsafe.dev/left-by`.split(/\s+/),
 );
 
 const SERVER_FINALIZER =

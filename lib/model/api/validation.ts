@@ -7,7 +7,12 @@ import { mountFaults, POD_CONSTRAINTS, type Fields } from './pod-constraints';
 import { fieldsOf, servedAs, typeOf, type ApiType, type StructType } from './schema';
 
 const JOINT_CONSTRAINTS = { ...POD_CONSTRAINTS, ...KIND_CONSTRAINTS };
-const CONSTRAINED_FIELDS = new Map(Object.entries(FIELD_CONSTRAINTS).map(([name, map]) => [name, Object.entries(map)]));
+const REQUIRED_FIELDS = new Map(
+  Object.entries(FIELD_CONSTRAINTS).map(([name, fields]) => [
+    name,
+    Object.keys(fields).filter((field) => fields[field]?.(undefined)),
+  ]),
+);
 
 /** What the API would say against a normalized object. No message holds a value of a Secret. */
 export function validate(object: KubeObject): string[] {
@@ -37,8 +42,12 @@ function visit(value: unknown, type: ApiType | undefined, path: string, faults: 
 }
 
 function check(fields: Fields, { name }: StructType, path: string, faults: string[]): void {
-  for (const [field, constraint] of CONSTRAINED_FIELDS.get(name) ?? []) {
-    const fault = constraint(fields[field]);
+  const constraints = FIELD_CONSTRAINTS[name];
+  for (const field of REQUIRED_FIELDS.get(name) ?? []) {
+    if (fields[field] === undefined) faults.push(`${join(path, field)} is missing`);
+  }
+  for (const field of constraints ? Object.keys(fields) : []) {
+    const fault = constraints && Object.hasOwn(constraints, field) && constraints[field]?.(fields[field]);
     if (fault) faults.push(`${join(path, field)} ${fault}`);
   }
   for (const [field, fault] of JOINT_CONSTRAINTS[name]?.(fields) ?? []) faults.push(`${join(path, field)} ${fault}`);

@@ -34,7 +34,7 @@ export const unknownDependency: BuiltInRule = {
   severity: 'review',
   fix: 'correct the name, or make sure that the object exists in the cluster',
   *check({ before, after }, comparison) {
-    if (!before || !after) return;
+    if (!before || !after || referencesOf(after).every(({ to }) => comparison.after.has(to))) return;
     const [had, has] = [before, after].map((object) => new Set(referencesOf(object).map(({ to }) => to))) as [
       Set<string>,
       Set<string>,

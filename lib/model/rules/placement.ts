@@ -1,13 +1,13 @@
 /** Rules on rollouts whose new pods have nowhere to run. */
 import type { Comparison } from '../comparison';
-import { namespaceOf, selects, valueAt, type LabelSelector, type Workload } from '../object';
+import { namespaceOf, selects, valueAt, type LabelSelector, type PodSpec, type Workload } from '../object';
 import { claimsOf, hostPortsOf } from '../pod';
 import { rolloutsIn } from '../rollout';
 import type { Change } from '../rule';
 import { nodeLabelsOf, nodesOf, sizeOf, type Range } from '../size';
 import { limitsOf } from '../strategy';
 import { recordsIn } from '../values';
-import { workloadOf, type BuiltInRule } from './built-in';
+import { podOf, workloadOf, type BuiltInRule } from './built-in';
 
 const HOSTNAME = 'kubernetes.io/hostname';
 const MAKE_WAY = 'set maxUnavailable to 1 or more, so that an old pod makes way';
@@ -115,7 +115,8 @@ function startsPods(
 }
 
 function demandsOf(change: Change, comparison: Comparison): Demand[] {
-  const start = startsPods(change, comparison);
+  const mayExclude = (pod?: PodSpec): boolean => Boolean(pod && (pod.affinity ?? hostPortsOf(pod).length));
+  const start = (mayExclude(podOf(change.after)) || mayExclude(podOf(change.before))) && startsPods(change, comparison);
   if (!start) return [];
   const { workload, old = workload, pods, spare } = start;
   const surging = spare ? exclusionsBetween(workload, old, true) : [];
@@ -173,7 +174,7 @@ function placesOf(workload: Workload, topologyKey: string, { nodes }: Comparison
 
 /** The claims with only this access mode that several of the workload's pods mount at once, each with the reason. */
 function sharedClaims(change: Change, comparison: Comparison, mode: string): [claim: string, overlap: string][] {
-  const start = startsPods(change, comparison);
+  const start = podOf(change.after)?.volumes && startsPods(change, comparison);
   if (!start) return [];
   const { workload, old = workload, pods, spare } = start;
   const pod = workload.spec.template.spec;

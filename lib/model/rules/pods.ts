@@ -106,16 +106,17 @@ function keyOf({ port, protocol }: HostPort): string {
 }
 
 /** The node labels that a workload asks for, each as `KEY=VALUES`. */
-function demandsOf(workload: Workload): string[] {
+const demandsOf = once((workload: Workload): string[] => {
   const role = nodeCountOf(workload)?.role;
   const labels = nodeLabelsOf(workload.spec.template.spec);
   if (role !== undefined) labels.set('role', [role]);
   return [...labels].map(([key, values]) => `${key}=${values.join()}`).sort();
-}
+});
 
 /** Affinity beyond what {@link demandsOf} reads could keep two workloads apart. */
 function hasFinerAffinity(pod: PodSpec): boolean {
-  const { nodeAffinity } = (pod.affinity ?? {}) as Record<string, Record<string, unknown> | undefined>;
+  if (!pod.affinity) return false;
+  const { nodeAffinity } = pod.affinity as Record<string, Record<string, unknown> | undefined>;
   const required = JSON.stringify(nodeAffinity?.requiredDuringSchedulingIgnoredDuringExecution ?? '');
   return /"operator":"(?!In")|"matchFields"|\]\},\{"match/.test(required);
 }

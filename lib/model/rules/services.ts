@@ -4,7 +4,7 @@ import { containersOf, idOf, isService, selects, type KubeObject, type Service }
 import { rolloutsIn } from '../rollout';
 import type { Change } from '../rule';
 import { podLabelsOf, selectedBy, selectorOf, servicesSelecting } from '../traffic';
-import { holdsToken, listed } from '../values';
+import { holdsToken, listed, sameValue } from '../values';
 
 import { isKept, newFaults, podOf, type BuiltInRule } from './built-in';
 
@@ -56,8 +56,15 @@ export const servicePortUnserved: BuiltInRule = {
 /** The ids of the Services that the change can affect and that still exist after it. */
 function servicesAround({ id, before, after }: Change, comparison: Comparison): string[] {
   if (after && isService(after)) return [id];
-  const services = before ? servicesSelecting(before, comparison.before) : [];
+  const services =
+    before && !(after && sameValue(faceOf(before), faceOf(after))) ? servicesSelecting(before, comparison.before) : [];
   return services.map(idOf).filter((service) => comparison.after.has(service));
+}
+
+/** All that a Service sees of an object's pods. */
+function faceOf(owner: KubeObject): unknown[] {
+  const pod = podOf(owner);
+  return [podLabelsOf(owner), pod && containersOf(pod).map(({ ports }) => ports)];
 }
 
 function selectorText(service: KubeObject): string {

@@ -1,4 +1,7 @@
 // Talks to the API server through `kubectl proxy`: hundreds of kubectl runs would take minutes.
+import { once } from 'node:events';
+import { get, type ClientRequest } from 'node:http';
+import { createInterface } from 'node:readline';
 import { until } from '../support/kube';
 import { start } from '../support/process';
 
@@ -7,6 +10,8 @@ const CLUSTER_SCOPED = /^(Cluster.*|CSIDriver|CustomResourceDefinition|Persisten
 export async function connect(namespace: string) {
   const proxy = start('kubectl', ['proxy', '--port=0']);
   const address = await until('kubectl proxy', () => /127\.0\.0\.1:\d+/.exec(proxy.printed.stdout)?.[0]);
+
+  const watches: ClientRequest[] = [];
 
   const collection = ({ apiVersion, kind }) => {
     const plural = `${kind.toLowerCase().replace(/y$/, 'ie').replace(/ss$/, 'sse')}s`;
@@ -36,17 +41,22 @@ export async function connect(namespace: string) {
     remove: (object) => call('DELETE', `${pathOf(object)}?propagationPolicy=Background`),
     /** Calls back with each event on the namespace's pods, until the connection is closed. */
     async watchPods(onEvent: (type: string, pod: any) => void) {
-      const response = await fetch(`http://${address}${collection({ apiVersion: 'v1', kind: 'Pod' })}?watch=true`);
-      void (async () => {
-        let pending = '';
-        for await (const text of response.body!.pipeThrough(new TextDecoderStream())) {
-          const lines = (pending + text).split('\n');
-          pending = lines.pop()!;
-          for (const { type, object } of lines.map((line) => JSON.parse(line))) onEvent(type, object);
-        }
-      })().catch(() => undefined);
+      // Asking for the very latest state instead times out on an etcd that does not report its progress.
+      const request = get(
+        `http://${address}${collection({ apiVersion: 'v1', kind: 'Pod' })}?watch=true&resourceVersion=0`,
+      );
+      const [response] = await once(request, 'response');
+      watches.push(request);
+      createInterface(response)
+        .on('error', () => undefined)
+        .on('line', (line) => {
+          const { type, object } = JSON.parse(line);
+          if (type === 'ERROR') throw new Error(`the watch on pods failed: ${object.message}`);
+          onEvent(type, object);
+        });
     },
     async close() {
+      for (const watch of watches) watch.destroy();
       proxy.child.kill();
       await proxy.done;
     },
