@@ -21,3 +21,15 @@ export function parseFlags<const T extends Options>(command: string, args: strin
     throw new InputError(`${cause.replace(/^./, (first) => first.toLowerCase())}; see "rollsafe ${command} --help"`);
   }
 }
+
+/** The two groups of `pattern` in a flag's value. `example` shows a good value when it does not match. */
+export function splitFlag(entry: string, pattern: RegExp, flag: string, example: string): [string, string] {
+  const match = pattern.exec(entry);
+  if (!match) throw new InputError(`${flag} ${JSON.stringify(entry)} is malformed; write it like ${flag} ${example}`);
+  return [match[1] ?? '', match[2] ?? ''];
+}
+
+/** The CDK context that `-c KEY=VALUE` flags give. */
+export function cdkContext(entries: string[] = []): Record<string, string> {
+  return Object.fromEntries(entries.map((entry) => splitFlag(entry, /^([^=]+)=(.*)$/s, '-c', 'stage=prod')));
+}

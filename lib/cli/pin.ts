@@ -15,7 +15,7 @@ import { loadPath } from '../plan/read/sides';
 import { isApp } from '../plan/read/synth';
 import { isFolder } from '../plan/read/text';
 import { count } from '../plan/words';
-import { parseFlags } from './command';
+import { cdkContext, parseFlags } from './command';
 
 export const usage = `usage: rollsafe pin [PATH | IMAGE:TAG]... [FLAGS]
 
@@ -94,12 +94,7 @@ function defaultLock(paths: string[]): string {
 
 async function loadAll(paths: string[], settings: string[]): Promise<Input[]> {
   // A policy that requires digests would stop the synth at the very tags that are to be pinned.
-  const context: Record<string, string> = { 'rollsafe:pinning': 'true' };
-  for (const setting of settings) {
-    const [, key, value = ''] = /^([^=]+)=(.*)$/s.exec(setting) ?? [];
-    if (!key) throw new InputError(`-c ${JSON.stringify(setting)} is malformed; write it like -c stage=prod`);
-    context[key] = value;
-  }
+  const context = { 'rollsafe:pinning': 'true', ...cdkContext(settings) };
   const inputs: Input[] = [];
   for (const path of paths) inputs.push(await loadPath(path, context));
   for (const note of inputs.flatMap(({ notes = [] }) => notes)) console.error(`rollsafe: ${note}`);

@@ -6,12 +6,12 @@ import { makePlan } from '../plan/plan';
 import type { LiveCluster } from '../plan/predict/live';
 import type { Input } from '../plan/read/input';
 import { loadPolicy } from '../plan/read/policy';
-import { loadPath, loadRevision, type Context } from '../plan/read/sides';
+import { loadPath, loadRevision } from '../plan/read/sides';
 import { onDisk, STDIN } from '../plan/read/text';
 import { renderMarkdown } from '../plan/render/markdown';
 import { renderText } from '../plan/render/text';
 import type { Plan } from '../plan/types';
-import { parseFlags } from './command';
+import { cdkContext, parseFlags, splitFlag } from './command';
 
 export const usage = `usage: rollsafe plan BEFORE AFTER        compare two inputs
        rollsafe plan --base REF [PATH]   compare PATH (default .) with itself at a git revision
@@ -60,12 +60,13 @@ type Flags = ReturnType<typeof parseFlags<typeof OPTIONS>>['values'];
 
 export async function run(args: string[]): Promise<number> {
   const { values: flags, positionals } = parseFlags('plan', args, OPTIONS);
-  const outputs = (flags.out ?? []).map((entry) => split(entry, /^(\w+)=(.+)$/s, '--out', 'markdown=plan.md'));
+  const outputs = (flags.out ?? []).map((entry) => splitFlag(entry, /^(\w+)=(.+)$/s, '--out', 'markdown=plan.md'));
   for (const format of [flags.format, ...outputs.map(([name]) => name)]) {
     if (!FORMATS.includes(format))
       throw new InputError(`the format "${format}" is unknown; use text, markdown or json`);
   }
-  for (const entry of flags.accept ?? []) split(entry, /^([^:\s]+):(.+)$/, '--accept', 'data-deleted:Namespace/team');
+  for (const entry of flags.accept ?? [])
+    splitFlag(entry, /^([^:\s]+):(.+)$/, '--accept', 'data-deleted:Namespace/team');
   const nodes = nodeCounts(flags.nodes ?? []);
   const live = liveCluster(flags);
   const rules = (await Promise.all((flags.policy ?? []).map(loadPolicy))).flat();
@@ -83,10 +84,7 @@ export async function run(args: string[]): Promise<number> {
 }
 
 async function loadSides(paths: string[], flags: Flags): Promise<{ before?: Input; after: Input }> {
-  const pairs = (flags['cdk-context'] ?? []).map((entry) =>
-    split(entry, /^([^=]+)=(.*)$/s, '-c', 'image=team/app:1.2'),
-  );
-  const context: Context = Object.fromEntries(pairs);
+  const context = cdkContext(flags['cdk-context']);
   const { base } = flags;
   const [first = '.', second] = paths;
   if (flags.new && (base !== undefined || flags.live))
@@ -132,14 +130,8 @@ function liveCluster({ live, kubeconfig, context, cluster }: Flags): LiveCluster
 function nodeCounts(entries: string[]): NodeCounts {
   const pairs = entries
     .flatMap((entry) => entry.split(','))
-    .map((entry) => split(entry, /^(?:(\*|[^=\s]+=[^:\s]*):)?(\d{1,6})$/, '--nodes', 'role=function:12'));
+    .map((entry) => splitFlag(entry, /^(?:(\*|[^=\s]+=[^:\s]*):)?(\d{1,6})$/, '--nodes', 'role=function:12'));
   return Object.fromEntries(pairs.map(([label, count]) => [label || '*', Number(count)]));
-}
-
-function split(entry: string, pattern: RegExp, flag: string, example: string): [string, string] {
-  const match = pattern.exec(entry);
-  if (!match) throw new InputError(`${flag} ${JSON.stringify(entry)} is malformed; write it like ${flag} ${example}`);
-  return [match[1] ?? '', match[2] ?? ''];
 }
 
 function render(plan: Plan, format: string, full: boolean, stream?: NodeJS.WriteStream): string {
