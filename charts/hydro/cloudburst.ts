@@ -105,9 +105,11 @@ function executor(kit: Kit, tier: 'function' | 'gpu', thread: number): Container
       KEEPER_ADDR: ServiceName.KEEPER,
       SOCKET_FOLDER,
     },
-    ...probesOn(port),
-    // The port is closed while an executor restarts itself, which is how it unpins a function.
-    readiness: portProbe(port, 20),
+    startup: portProbe(port, 180),
+    // The port is closed while an executor restarts itself to take a leaving node's pin. Were its pod unready then,
+    // the DaemonSet controller would replace it at once, whatever maxUnavailable says.
+    readiness: portProbe(port, 120),
+    liveness: portProbe(port, 120),
   });
 }
 

@@ -96,6 +96,14 @@ describe('the topology', () => {
     expect(outlive).toBeLessThan(grace);
   });
 
+  test('an executor that restarts during a hand-over stays Ready, or its pod would be replaced too', () => {
+    const [{ readinessProbe }] = containersOf(named(full, 'DaemonSet', 'function-nodes'));
+    const { terminationGracePeriodSeconds } = named(full, 'DaemonSet', 'function-nodes').spec.template.spec;
+    expect(readinessProbe.periodSeconds * readinessProbe.failureThreshold).toBeGreaterThan(
+      terminationGracePeriodSeconds,
+    );
+  });
+
   test('the reports that crash management go to the sink', () => {
     const [, sink] = containersOf(named(basic, 'Deployment', 'management'));
     const { ports } = named(basic, 'Service', 'management').spec;

@@ -8,9 +8,9 @@ import { apply, deleteNamespace, get, kubectl, kubectlApply, until } from '../su
 import { run } from '../support/process';
 
 const FUNCTION_NODES = ['node1', 'node2'];
-const SMALL = { cpu: { request: Cpu.millis(10) } };
+const SMALL = { cpu: { request: Cpu.millis(100) } };
 // Anna's storage, cache and monitor poll without pause, and would take a core each.
-const capped = (limit: number) => ({ cpu: { request: Cpu.millis(10), limit: Cpu.millis(limit) } });
+const capped = (limit: number) => ({ cpu: { request: Cpu.millis(limit / 2), limit: Cpu.millis(limit) } });
 
 /** One Hydro on the lab: two function nodes, and everything else on the general node. */
 export class LabHydro {
