@@ -1,0 +1,33 @@
+/** The files in stored/ are as a release wrote them. Never edit one: a new format gets a new file. */
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { parseImageLock } from '../../lib/model/image-lock';
+import { decodeRelease } from '../../lib/model/release-format';
+
+const stored = (name: string) => readFileSync(join(__dirname, 'stored', name), 'utf8');
+
+test("a Release's properties of format 1 open whole", () => {
+  const spec = { text: '3', number: 3, on: true, none: null, map: {}, list: [], items: [1, 'two'] };
+  expect(decodeRelease(JSON.parse(stored('release-1.json')))).toEqual({
+    name: 'web',
+    namespace: 'team',
+    cluster: { name: 'main', endpoint: 'https://cluster.example', certificateAuthority: 'Y2E=' },
+    accept: ['data-deleted:Namespace/old'],
+    adopt: true,
+    objects: [
+      {
+        apiVersion: 'example.com/v1',
+        kind: 'Thing',
+        metadata: { name: 'a' },
+        spec: { ...spec, Ref: '=sum', name: 'é' },
+      },
+    ],
+  });
+});
+
+test('a lock file of version 1 opens whole', () => {
+  const digest = 'sha256:b080275a0d2b7258790ac8ff5a7f49f144ef7aff91e81953ff54889022819bbc';
+  expect([...parseImageLock(stored('lock-1.json'), 'lock')]).toEqual([
+    ['10.77.0.1:5000/pause:1', { digest, platforms: ['linux/amd64'] }],
+  ]);
+});
