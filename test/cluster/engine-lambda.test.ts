@@ -1,6 +1,6 @@
 /** CloudFormation's life cycle: the bundled handler, a synthesized template and a real API server. */
 import { randomBytes } from 'node:crypto';
-import { App, CfnParameter, Stack } from 'aws-cdk-lib';
+import { Annotations, App, CfnParameter, Stack } from 'aws-cdk-lib';
 import { Template } from 'aws-cdk-lib/assertions';
 import * as cdk8s from 'cdk8s';
 import * as kplus from 'cdk8s-plus-27';
@@ -15,6 +15,8 @@ const images = smallImages('lambda');
 let cloud: Awaited<ReturnType<typeof startCloud>>;
 beforeAll(async () => void (cloud = await startCloud()));
 afterAll(() => cloud.stop());
+// The CDK loads its modules on first use, which jest refuses once any of the concurrent tests has ended.
+beforeAll(() => Annotations);
 
 interface Shape {
   id?: string;

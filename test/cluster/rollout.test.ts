@@ -76,12 +76,13 @@ test("every object of the example passes the API server's strict validation", as
   expect(accepted.trim().split('\n')).toHaveLength(objects.length);
 });
 
+// One at a time: five loads at once overwhelm two cores, and then every test loses requests.
 const KINDS = [
   { kind: 'DaemonSet', port: 8100 },
   { kind: 'Deployment', port: 8110 },
 ];
 
-test.concurrent.each(KINDS)('a $kind changes image and loses no request', async ({ kind, port }) => {
+test.each(KINDS)('a $kind changes image and loses no request', async ({ kind, port }) => {
   const { result, failures, answers, sent } = await changeImage(kind, port, V2, true);
   expect(result).toMatchObject({ code: 0 });
   expect(failures).toEqual([]);
@@ -89,13 +90,13 @@ test.concurrent.each(KINDS)('a $kind changes image and loses no request', async 
   expect(sent).toBeGreaterThan(1000);
 });
 
-test.concurrent.each(KINDS)('a $kind loses requests without the safeguards', async ({ kind, port }) => {
+test.each(KINDS)('a $kind loses requests without the safeguards', async ({ kind, port }) => {
   const { result, failures } = await changeImage(kind, port + 1, V2, false);
   expect(result).toMatchObject({ code: 0 });
   expect(failures.length).toBeGreaterThan(0);
 });
 
-test.concurrent('a crashing image fails the apply, and the old one is back', async () => {
+test('a crashing image fails the apply, and the old one is back', async () => {
   const { result, failures, workload } = await changeImage('DaemonSet', 8120, CRASHING, true);
   expect(result).toMatchObject({ code: 1, output: expect.stringContaining('cannot open the database') });
   expect(workload.spec.template.spec.containers[0].image).toBe(V1);
