@@ -11,5 +11,9 @@ module.exports = {
   testPathIgnorePatterns: [cluster ? '<rootDir>/test/(?!cluster/)' : '<rootDir>/test/cluster/'],
   transform: { '\\.ts$': ['@swc/jest', { jsc: { parser: { syntax: 'typescript' }, target: 'es2022' } }] },
   testTimeout: cluster ? 420_000 : 120_000,
-  ...(cluster && { globalSetup: '<rootDir>/test/cluster/support/setup.ts', verbose: true }),
+  ...(cluster && {
+    globalSetup: '<rootDir>/test/cluster/support/setup.ts',
+    testSequencer: '<rootDir>/test/cluster/support/sequencer.js',
+    verbose: true,
+  }),
 };

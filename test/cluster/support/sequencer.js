@@ -1,0 +1,14 @@
+// Starts the longest files first, so that none is left running alone at the end.
+const { basename } = require('node:path');
+
+const LONGEST = ['hydro', 'rollout', 'websocket', 'openfaas', 'engine-kill', 'engine-verdicts', 'engine-gate'];
+
+const rank = ({ path }) => [...LONGEST, basename(path, '.test.ts')].indexOf(basename(path, '.test.ts'));
+
+module.exports = class {
+  sort(tests) {
+    return [...tests].sort((a, b) => rank(a) - rank(b));
+  }
+
+  cacheResults() {}
+};
