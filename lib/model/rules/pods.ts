@@ -3,9 +3,10 @@ import { nodeCountOf } from '../annotations';
 import type { ObjectSet } from '../comparison';
 import { containersOf, idOf, valueAt, type PodSpec, type Workload } from '../object';
 import { hostPortsOf, probedPort, probesOf, type HostPort } from '../pod';
+import { parseQuantity } from '../quantity';
 import { nodeLabelsOf } from '../size';
 import { addTo, isToken, listed, once } from '../values';
-import { newFaults, podOf, workloadOf, type BuiltInRule } from './built-in';
+import { newFaults, podOf, shown, workloadOf, type BuiltInRule } from './built-in';
 
 export const duplicateContainer: BuiltInRule = {
   id: 'duplicate-container',
@@ -76,6 +77,22 @@ export const rootForbidden: BuiltInRule = {
         valueAt(securityContext, field) ?? valueAt(pod?.securityContext, field);
       if (setting('runAsNonRoot') !== true || setting('runAsUser') !== 0) continue;
       yield { message: `container ${name} has runAsUser 0 and runAsNonRoot, so the kubelet refuses to start it` };
+    }
+  },
+};
+
+export const memoryTooSmall: BuiltInRule = {
+  id: 'memory-too-small',
+  severity: 'blocked',
+  fix: 'write the unit as in 512Mi; "m" means thousandths of a byte, and no unit means bytes',
+  *check({ after }) {
+    const pod = podOf(after);
+    for (const { name, resources } of pod ? containersOf(pod) : []) {
+      const limit = valueAt(resources, 'limits', 'memory');
+      const size = parseQuantity(limit) ?? 0n;
+      // A limit of zero means none.
+      if (size <= 0n || size >= (parseQuantity('1Mi') ?? 0n)) continue;
+      yield { message: `container ${name} has the memory limit ${shown(limit)}, under 1Mi, so it cannot start` };
     }
   },
 };

@@ -26,6 +26,7 @@ const mounting = (edits = {}) =>
     [`${POD}/volumes`]: [{ name: 'v', persistentVolumeClaim: { claimName: 'data' } }],
     ...edits,
   });
+const memoryLimit = (limit: unknown) => edit(deployment(), { [`${APP}/resources/limits/memory`]: limit });
 const CONFLICT = ['host-port-conflict'];
 
 describe('containers', () =>
@@ -51,6 +52,10 @@ describe('containers', () =>
       }),
       ['root-forbidden'],
     ],
+    ['a memory limit in thousandths of a byte', ...memoryLimit('512m'), ['memory-too-small'], /"512m"/],
+    ['a memory limit with no unit', ...memoryLimit(512), ['memory-too-small']],
+    ['a small memory limit', ...memoryLimit('16Mi'), []],
+    ['a memory limit of zero, which is none', ...memoryLimit('0'), []],
   ]));
 
 describe('host ports', () =>
