@@ -10,6 +10,8 @@ module.exports = {
   testMatch: ['**/*.test.ts'],
   testPathIgnorePatterns: [cluster ? '<rootDir>/test/(?!cluster/)' : '<rootDir>/test/cluster/'],
   transform: { '\\.ts$': ['@swc/jest', { jsc: { parser: { syntax: 'typescript' }, target: 'es2022' } }] },
+  // The default leaves a core free, which on two cores doubles the time.
+  maxWorkers: '100%',
   testTimeout: cluster ? 420_000 : 120_000,
   ...(cluster && {
     globalSetup: '<rootDir>/test/cluster/support/setup.ts',

@@ -23,7 +23,6 @@ function manifests(kind: string, namespace: string, port: number, image: string,
     portNumber: port,
     envVariables: { PORT: kplus.EnvValue.fromValue(String(port)) },
     securityContext: { user: 1000 },
-    resources: {},
   };
   const readiness = kplus.Probe.fromHttpGet('/', {
     periodSeconds: Duration.seconds(1),
