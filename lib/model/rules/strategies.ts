@@ -9,7 +9,7 @@ import { onSeparateNodes, sizeOf } from '../size';
 import { amountOf, holdOf, strategyOf } from '../strategy';
 import { servicesSelecting } from '../traffic';
 import { listed } from '../values';
-import { rolled, shown, workloadOf, type BuiltInRule } from './built-in';
+import { isDeleted, rolled, shown, workloadOf, type BuiltInRule } from './built-in';
 
 export const surgeAndUnavailable: BuiltInRule = {
   id: 'surge-and-unavailable',
@@ -115,6 +115,18 @@ export const scaledToZero: BuiltInRule = {
     const [old, workload] = [workloadOf(before), workloadOf(after)];
     if (old && workload?.spec.replicas === 0 && old.spec.replicas !== 0) {
       yield { message: `replicas goes from ${shown(old.spec.replicas ?? 1)} to 0, so every pod stops` };
+    }
+  },
+};
+
+export const workloadDeleted: BuiltInRule = {
+  id: 'workload-deleted',
+  severity: 'review',
+  fix: 'make sure that nothing still needs it; to rename it, add the new one in an earlier deploy',
+  *check({ id, before }, comparison) {
+    const old = workloadOf(before);
+    if (old && old.spec.replicas !== 0 && isDeleted(id, comparison)) {
+      yield { message: 'it is deleted, so every pod stops at once' };
     }
   },
 };

@@ -21,7 +21,7 @@ testRules([
   ['the count removed', deployment(), [free(), autoscaler()], ['replicas-removed'], /from 4 to 1/],
   ['the count lowered on purpose', ...edit(deployment(), { 'spec/replicas': 1 }), []],
   ['two autoscalers', [free(), autoscaler()], [free(), autoscaler(), keda], ['autoscalers-compete']],
-  ['the target deleted', [free(), autoscaler()], autoscaler(), ['autoscaler-idle']],
+  ['the target deleted', [free(), autoscaler()], autoscaler(), ['autoscaler-idle', 'workload-deleted']],
   ['the target mistyped', ...edit(autoscaler(), { 'spec/scaleTargetRef/name': 'wbe' }, free()), ['autoscaler-idle']],
   [
     'a DaemonSet as the target',

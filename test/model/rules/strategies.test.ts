@@ -85,6 +85,10 @@ describe('no pod left', () =>
       /other nodes/,
     ],
     ['zero replicas', ...edit(deployment(), { 'spec/replicas': 0 }), ['scaled-to-zero']],
+    ['a deleted Deployment', [deployment()], [], ['workload-deleted']],
+    ['a deleted DaemonSet', [daemonSet()], [], ['workload-deleted']],
+    ['a deleted workload with no pods', [deployment({ 'spec/replicas': 0 })], [], []],
+    ['a removed workload that is kept', [annotated(deployment(), { 'rollsafe.dev/keep': 'true' })], [], []],
   ]));
 
 describe('probes and drains', () =>
