@@ -41,6 +41,6 @@ export class ReleaseObjects {
   /** A workload's images, by container name. */
   public imagesOf(kind: string, name: string, namespace?: string): Record<string, string | undefined> {
     const template = podTemplateOf(this.get(kind, name, namespace));
-    return Object.fromEntries((template ? containersOf(template.spec) : []).map(({ name, image }) => [name, image]));
+    return Object.fromEntries(containersOf(template?.spec).map(({ name, image }) => [name, image]));
   }
 }

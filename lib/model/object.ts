@@ -203,8 +203,8 @@ export function podTemplateOf(object: KubeObject): PodTemplate | undefined {
 }
 
 /** A pod's init containers and containers, in starting order. */
-export function containersOf(pod: PodSpec): ContainerSpec[] {
-  return [...(pod.initContainers ?? []), ...pod.containers];
+export function containersOf(pod: PodSpec | undefined): ContainerSpec[] {
+  return pod ? [...(pod.initContainers ?? []), ...pod.containers] : [];
 }
 
 /** Whether labels satisfy a selector. */

@@ -13,9 +13,8 @@ export const duplicateContainer: BuiltInRule = {
   severity: 'blocked',
   fix: 'give each container and init container a name of its own',
   *check({ after }) {
-    const pod = podOf(after);
     const seen = new Set<string>();
-    for (const { name } of pod ? containersOf(pod) : []) {
+    for (const { name } of containersOf(podOf(after))) {
       if (name && seen.has(name)) yield { message: `two containers are named ${name}; the API rejects that` };
       seen.add(name);
     }
@@ -27,8 +26,7 @@ export const probePort: BuiltInRule = {
   severity: 'blocked',
   fix: "name one of the container's own ports, or give the number",
   *check({ after }) {
-    const pod = podOf(after);
-    for (const container of pod ? containersOf(pod) : []) {
+    for (const container of containersOf(podOf(after))) {
       const names = (container.ports ?? []).flatMap(({ name }) => name ?? []);
       for (const [field, probe] of probesOf(container)) {
         const port = probedPort(probe);
@@ -50,8 +48,7 @@ export const probePortUndeclared: BuiltInRule = {
     // A health port that no container declares is common, so only an edit that parts the two is worth a look.
     change.before
       ? newFaults(change, comparison, function* (object) {
-          const pod = podOf(object);
-          const containers = pod ? containersOf(pod) : [];
+          const containers = containersOf(podOf(object));
           const declared = containers.flatMap(({ ports = [] }) => ports.map(({ containerPort }) => containerPort));
           if (declared.length === 0 || declared.some(isToken)) return;
           for (const container of containers) {
@@ -72,7 +69,7 @@ export const rootForbidden: BuiltInRule = {
   fix: 'choose another user, or set runAsNonRoot to false for this container',
   *check({ after }) {
     const pod = podOf(after);
-    for (const { name, securityContext } of pod ? containersOf(pod) : []) {
+    for (const { name, securityContext } of containersOf(pod)) {
       const setting = (field: string): unknown =>
         valueAt(securityContext, field) ?? valueAt(pod?.securityContext, field);
       if (setting('runAsNonRoot') !== true || setting('runAsUser') !== 0) continue;
@@ -86,8 +83,7 @@ export const memoryTooSmall: BuiltInRule = {
   severity: 'blocked',
   fix: 'write the unit as in 512Mi; "m" means thousandths of a byte, and no unit means bytes',
   *check({ after }) {
-    const pod = podOf(after);
-    for (const { name, resources } of pod ? containersOf(pod) : []) {
+    for (const { name, resources } of containersOf(podOf(after))) {
       const limit = valueAt(resources, 'limits', 'memory');
       const size = parseQuantity(limit) ?? 0n;
       // A limit of zero means none.

@@ -169,8 +169,7 @@ function* autoscalerDoubts(object: KubeObject): Iterable<Fault> {
 }
 
 function* repeatedKeys(object: KubeObject): Iterable<Fault> {
-  const pod = podOf(object);
-  for (const { name, env, ports } of pod ? containersOf(pod) : []) {
+  for (const { name, env, ports } of containersOf(podOf(object))) {
     const repeats = { env: unique('name')(env), ports: unique('containerPort', 'protocol')(ports) };
     for (const [field, fault] of Object.entries(repeats)) {
       if (!fault) continue;

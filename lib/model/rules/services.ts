@@ -110,7 +110,7 @@ function gapInService(id: string, comparison: Comparison): string | undefined {
 function unservedPorts(service: Service, objects: ObjectSet): (number | string)[] {
   const pods = selectedBy(service, objects).map(podOf);
   if (pods.length === 0 || pods.includes(undefined)) return [];
-  const declared = pods.flatMap((pod) => (pod ? containersOf(pod) : [])).flatMap(({ ports = [] }) => ports);
+  const declared = pods.flatMap(containersOf).flatMap(({ ports = [] }) => ports);
   if (holdsToken(declared) || holdsToken(service.spec?.ports)) return [];
   return (service.spec?.ports ?? [])
     .map(({ port, targetPort = port }) => targetPort)
