@@ -86,11 +86,13 @@ async function manyNodes(namespace: string) {
   }
 }
 
-async function manyObjects(namespace: string) {
+async function manyObjects(crowded: string) {
+  const [forSmall, forLarge] = [await createNamespace('bench'), await createNamespace('bench')];
   let requests = 0;
   const proxy = await startProxy({ before: () => void requests++ });
   const flags = ['--kubeconfig', proxy.kubeconfig];
-  const measure = async (tool: string, change: string, name: string, count: number) => {
+  const measure = async (tool: string, change: string, namespace: string, count: number) => {
+    const [name] = tool.split(' ');
     const objects = Array.from({ length: count }, (_, at) => ({
       apiVersion: 'v1',
       kind: 'ConfigMap',
@@ -106,16 +108,20 @@ async function manyObjects(namespace: string) {
   };
   try {
     console.log('| Tool | Objects | Change | Time, s | Requests an object |\n|---|--:|---|--:|--:|');
-    await measure('kubectl apply --server-side', 'create', 'kubectl', OBJECTS);
-    const small = await measure('rollsafe apply', 'create', 'small', Math.round(OBJECTS / 5));
-    const created = await measure('rollsafe apply', 'create', 'large', OBJECTS);
-    const updated = await measure('rollsafe apply', 'update', 'large', OBJECTS);
+    const few = Math.round(OBJECTS / 5);
+    await measure('kubectl apply --server-side', 'create', crowded, OBJECTS);
+    const beside = await measure('rollsafe apply', "create, beside kubectl's", crowded, few);
+    const small = await measure('rollsafe apply', 'create', forSmall, few);
+    const created = await measure('rollsafe apply', 'create', forLarge, OBJECTS);
+    const updated = await measure('rollsafe apply', 'update', forLarge, OBJECTS);
+    const most = Math.max(...[beside, small, created, updated].map(({ perObject }) => perObject));
     const growth = created.seconds / small.seconds;
     console.log(`\nFive times the objects take ${growth.toFixed(1)} times as long (target: ${TARGET.growth}).`);
     console.log(`Target: at most ${TARGET.requestsPerObject} requests an object.`);
-    return growth <= TARGET.growth && Math.max(created.perObject, updated.perObject) <= TARGET.requestsPerObject;
+    return growth <= TARGET.growth && most <= TARGET.requestsPerObject;
   } finally {
     proxy.stop();
+    await Promise.all([forSmall, forLarge].map((namespace) => deleteNamespace(namespace)));
   }
 }
 

@@ -25,6 +25,8 @@ interface Page {
 type Query = Record<string, string | undefined>;
 
 const PAGE = 500;
+/** About the size of a pod or a Deployment as JSON. */
+const USUAL_BYTES = 4096;
 const RETRY_MS = [100, 400, 1500];
 const METADATA_ONLY = 'application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1';
 
@@ -100,19 +102,22 @@ export class Kube {
     return (items ?? []).map((item) => ({ ...item, apiVersion: kind.apiVersion, kind: kind.kind }));
   }
 
-  /** The objects of a kind in a namespace or in the whole cluster, or `undefined` if there are more than `most`. */
+  /**
+   * The objects of a kind in a namespace or in the whole cluster. It gives up, with `undefined`, once a page shows that
+   * they are more than `most`, and also weigh more than as many objects of a usual size.
+   */
   public async listUpTo(kind: Kind, namespace: string | undefined, most: number): Promise<Live[] | undefined> {
     const collection = await this.collection(kind, namespace ?? null);
     const found: Live[] = [];
-    for (let next: string | undefined; found.length <= most;) {
+    for (let next: string | undefined; ;) {
       const path = collection + queryText({ limit: String(Math.min(most, PAGE)), continue: next });
       const { items, metadata } = await this.json<Page>({ method: 'GET', path });
       found.push(...(items ?? []).map((item) => ({ ...item, apiVersion: kind.apiVersion, kind: kind.kind })));
       next = metadata?.continue;
       if (!next) return found;
-      if (found.length + (metadata?.remainingItemCount ?? 0) > most) break;
+      const total = found.length + (metadata?.remainingItemCount ?? 1);
+      if (total > most && (JSON.stringify(found).length / found.length) * total > most * USUAL_BYTES) return undefined;
     }
-    return undefined;
   }
 
   /** Applies an object server-side, taking over the fields that it sets. */

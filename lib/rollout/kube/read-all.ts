@@ -8,7 +8,7 @@ import type { Live, Ref } from './types';
 
 /** From this many objects of a kind on, a list is cheaper than a request for each. */
 export const WORTH_A_LIST = 8;
-/** A list is given up when it holds this many times more objects than are wanted. */
+/** A list is given up when it holds this many times more objects than are wanted, unless they are small. */
 const MOST_SURPLUS = 4;
 
 /**
