@@ -46,6 +46,7 @@ export async function abortDeploy({ kube, store, request: { by } }: Target, { re
     { log, pollMs: 400 },
   ).finally(() => view.end());
   await store.deleteControl(request.id);
+  for (const warning of outcome?.warnings ?? []) console.error(`warning: ${warning}`);
   const message = outcome?.message.replaceAll('\n', '\n  ') ?? '';
   if (outcome?.result === 'restored' || outcome?.result === 'refused') {
     log(message);

@@ -9,7 +9,7 @@ export const spec = {
   name: 'rollback',
   usage: ['--release NAME [--to REVISION] [FLAGS]'],
   about: `Deploys an earlier revision again, with the secret values that it had, as a new revision.
-A deploy that is under way is aborted first, and that is all unless --to is given.`,
+A deploy that is under way is aborted first. Without --to, the live revision is then deployed again.`,
   flags: {
     ...CHANGE_FLAGS,
     to: {
@@ -36,7 +36,7 @@ export async function run(args: string[]): Promise<number> {
   // A revision that does not exist must not cost the deploy. An abort needs none: it may be the first deploy's.
   if (record.operation && canAbort(record.operation) && (revision || values.to === undefined)) {
     const code = await abortDeploy(target, record.operation);
-    if (code === 0 && values.to === undefined) return 0;
+    if (code === 0 && !revision) return 0;
   }
   if (!revision) {
     const wanted = values.to === undefined ? 'earlier revision' : `deployed revision ${JSON.stringify(values.to)}`;

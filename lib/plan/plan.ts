@@ -90,6 +90,7 @@ export async function makePlan(request: PlanRequest): Promise<Plan> {
     findings: mergeFindings(findings),
     weaknesses: mergeFindings(settle(true)),
     rollouts: parts.flatMap((part) => part.rollouts),
+    replacedPods: view?.replacedPods.length ? view.replacedPods : undefined,
     nodeRollouts: nodeLosses.map(({ cluster, atMost, workloads, ...loss }) => ({
       ...loss,
       workloads: workloads.map(idOf),
@@ -166,6 +167,7 @@ function planCluster(
     nodes,
     rules: request.rules,
     actual: view?.actual,
+    deployed: view?.deployed,
   });
   const touched = new Set([...objects, ...rollouts].map(({ id }) => id));
   const recorded = recordedFindings(request.after.findings ?? [], cluster, touched);

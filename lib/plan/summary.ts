@@ -5,7 +5,10 @@ import { count, duration } from '../model/util/text';
 import { listed } from '../model/util/values';
 import type { Plan, PlanFinding, PlannedRollout } from './types';
 
-type Facts = Pick<Plan, 'clusters' | 'findings' | 'rollouts' | 'nodeRollouts' | 'objects' | 'resources'>;
+type Facts = Pick<
+  Plan,
+  'clusters' | 'findings' | 'rollouts' | 'replacedPods' | 'nodeRollouts' | 'objects' | 'resources'
+>;
 
 /** Rules whose findings say that pods may restart unseen. */
 const IN_THE_DARK = ['unknown-effect', 'objects-not-visible', 'baseline-unreadable'];
@@ -17,11 +20,13 @@ export function summaryOf(facts: Facts): string {
 
 /** What a reviewer needs first: what stands in the way, and in each environment what restarts and what stays up. */
 export function clausesOf(facts: Facts): string[] {
-  const { clusters, findings, rollouts, nodeRollouts } = facts;
+  const { clusters, findings, rollouts, nodeRollouts, replacedPods: replaced = [] } = facts;
   const ofPods = rollouts.length > 0 ? [restartClause(facts)] : nodeRollouts.length > 0 ? [] : [quietClause(facts)];
   const clauses = [
     findingClause(findings),
     ...(clusters ? environmentClauses(clusters, facts) : ofPods),
+    replaced.length > 0 &&
+      `${count(replaced.length, 'pod')} edited by hand ${replaced.length > 1 ? 'are' : 'is'} replaced`,
     nodeRollouts.length > 0 && nodeClause(nodeRollouts),
   ].filter((clause) => typeof clause === 'string');
   return clauses.length > 0 ? clauses : ['nothing changes'];
@@ -80,7 +85,7 @@ function nodeClause(rollouts: Plan['nodeRollouts']): string {
   return `${listed(rollouts.map(({ role, id }) => role ?? id))} nodes are ${fate}, with their pods`;
 }
 
-function quietClause({ objects, resources, findings }: Facts): string | undefined {
+function quietClause({ objects, resources, findings, replacedPods }: Facts): string | undefined {
   const actions = [...objects, ...resources].map(({ action }) => action);
   if (actions.length === 0) return undefined;
   const subject = listed([
@@ -89,7 +94,8 @@ function quietClause({ objects, resources, findings }: Facts): string | undefine
   ]);
   const one = actions.length === 1;
   const only = (['create', 'delete'] as const).find((kind) => actions.every((action) => action === kind));
-  const effect = isInTheDark({ objects, findings }) ? 'the plan cannot see what that does to pods' : 'no pod restarts';
+  const none = replacedPods ? 'no workload restarts' : 'no pod restarts';
+  const effect = isInTheDark({ objects, findings }) ? 'the plan cannot see what that does to pods' : none;
   if (only) return `${subject} ${one ? 'is' : 'are'} ${only}d, and ${effect}`;
   const deleted = actions.filter((action) => action === 'delete').length;
   return `${subject} ${one ? 'changes' : 'change'}${deleted > 0 ? ` (${deleted} deleted)` : ''}, and ${effect}`;

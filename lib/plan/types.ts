@@ -49,6 +49,15 @@ export interface PlannedRollout extends Rollout {
   readonly cluster?: string;
 }
 
+/** A pod that was edited by hand, and that the deploy replaces. */
+export interface ReplacedPod {
+  /** The id of its workload. */
+  readonly workload: string;
+  readonly pod: string;
+  /** The edit. */
+  readonly cause: string;
+}
+
 /** A node group whose nodes are replaced or removed, and the pods that go with them. */
 export interface NodeRollout {
   /** The node group's `STACK/LOGICAL_ID`. */
@@ -96,6 +105,8 @@ export interface Plan {
   /** Weaknesses that were there before and do no harm in this change. They do not count. */
   readonly weaknesses: PlanFinding[];
   readonly rollouts: PlannedRollout[];
+  /** Set if a cluster was read, and has such pods. */
+  readonly replacedPods?: ReplacedPod[];
   readonly nodeRollouts: NodeRollout[];
   readonly objects: ObjectChange[];
   readonly resources: ResourceChange[];

@@ -109,7 +109,7 @@ class Driver {
     // A Lambda's next poll tries again, and a run that never began has only the error to tell.
     const passes = request.holder !== undefined && isTransient(error);
     if (!(error instanceof InputError) || passes || (!held && !generalFix(error))) throw error;
-    const outcome = stoppedOutcome(request.id, error, held?.lock.read());
+    const outcome = stoppedOutcome(request, error, held?.lock.read());
     // Giving up the lock is a courtesy: it runs out by itself.
     if (!isTransient(error)) await held?.lock.release(0).catch(() => undefined);
     if (request.holder !== undefined && !succeeded(outcome)) throw new InputError(outcome.message);

@@ -4,12 +4,13 @@ import { idOf, isKind, isWorkload, podTemplateOf, type KubeObject } from '../mod
 import { isInstallOnly, isStep, whyLeftOut } from '../model/semantics/hooks';
 import { pinsTakenAsLive, withPins, type LockUse } from '../model/semantics/unpinned';
 import { mapParallel } from '../model/util/parallel';
+import { strayCanaries, type StrayCanary } from './canary/strays';
 import { asFound } from './decide/drift';
 import { expires } from './decide/jobs';
 import { isOwnedBy, OWNER } from './decide/ownership';
 import { configHash, configRef, fillSecret, outsideConfigIds, render } from './decide/render';
 import { touched } from './decide/transitions';
-import { handEditOf } from './health/edited-pod';
+import { handEditOf, holdsData } from './health/edited-pod';
 import { isLeaving } from './health/pod';
 import type { Kube } from './kube/client';
 import { unless } from './kube/errors';
@@ -25,8 +26,10 @@ export interface FoundObject {
   readonly object: KubeObject | undefined;
   /** The same without the lock file's digests that it was left without, which `object` has. */
   readonly unpinned?: KubeObject;
+  /** Its manifest as it was deployed. */
+  readonly deployed: KubeObject;
   /** Its pods that were edited by hand and that a deploy replaces, each with the edit. */
-  readonly editedPods: string[];
+  readonly editedPods: { pod: string; cause: string }[];
   /** What a deploy must deal with first, which the manifest does not show. */
   readonly obstacle?: string;
 }
@@ -54,10 +57,15 @@ async function findRelease(kube: Kube, owner: string, lockUse?: LockUse): Promis
 
   const sources = payload.objects.filter((object) => !isShared(object));
   const lives = await readAll(kube, sources);
-  const workloads = [...lives.values()].filter(
-    (live) => isWorkload(live) && !annotationOf(live, Annotation.HOLDS_DATA),
+  const workloads = [...lives.values()].filter(isWorkload);
+  const observed = await unless(
+    [403],
+    observeAll(
+      kube,
+      workloads.filter((live) => !holdsData(live)),
+    ),
   );
-  const observed = await unless([403], observeAll(kube, workloads));
+  const strays = record.operation ? [] : await strayCanaries(kube, workloads);
   const rendered = await renderNow(kube, payload, owner, record);
   // The engine owns these objects' fields with other values than the live revision's.
   const unsure = new Set(record.operation ? touched(record.operation).map(([id]) => id) : []);
@@ -66,15 +74,18 @@ async function findRelease(kube: Kube, owner: string, lockUse?: LockUse): Promis
   return sources.flatMap((source): [string, FoundObject][] => {
     const id = idOf(source);
     const live = lives.get(id);
-    const withLockedImages = (object: KubeObject): Omit<FoundObject, 'editedPods'> =>
-      lockUse ? { object: withPins(object, pinsTakenAsLive(payload, source, lockUse)), unpinned: object } : { object };
+    const withLockedImages = (object: KubeObject): Omit<FoundObject, 'editedPods'> => ({
+      deployed: source,
+      object,
+      ...(lockUse && { object: withPins(object, pinsTakenAsLive(payload, source, lockUse)), unpinned: object }),
+    });
     const isAsRecorded = isStep(source) || whyLeftOut(source) || (live ? isInstallOnly(source) : expires(source));
     if (isAsRecorded) return [[id, { ...withLockedImages(source), editedPods: [] }]];
-    if (!live) return [[id, { object: undefined, editedPods: [] }]];
+    if (!live) return [[id, { object: undefined, deployed: source, editedPods: [] }]];
     if (unsure.has(id) || !isOwnedBy(live, owner)) return [];
     const editedPods = (observed?.get(id)?.pods ?? []).flatMap((pod) => {
-      const edit = isLeaving(pod) ? undefined : handEditOf(pod, live);
-      return edit ? [`${pod.metadata.name}, where ${edit}`] : [];
+      const cause = isLeaving(pod) ? undefined : handEditOf(pod, live);
+      return cause ? [{ pod: pod.metadata.name, cause }] : [];
     });
     return [
       [
@@ -82,16 +93,18 @@ async function findRelease(kube: Kube, owner: string, lockUse?: LockUse): Promis
         {
           ...withLockedImages(manifestFound(live, source, rendered.get(id))),
           editedPods,
-          obstacle: obstacleOf(live, record),
+          obstacle: obstacleOf(live, record, strays),
         },
       ],
     ];
   });
 }
 
-function obstacleOf(live: Live, { operation }: ReleaseRecord): string | undefined {
+function obstacleOf(live: Live, { operation }: ReleaseRecord, strays: StrayCanary[]): string | undefined {
   if (live.metadata.deletionTimestamp)
     return 'it is being deleted; this deploy waits for that and makes it anew, or fails if it stays';
+  const stray = strays.find(({ workload }) => workload === idOf(live));
+  if (stray) return `an earlier run has left its canary ${idOf(stray.set)}, which this deploy deletes`;
   if (!operation?.canaries?.[idOf(live)]) return undefined;
   return `the deploy of ${operation.request.by} has not ended, and holds its canary; that is finished or restored first`;
 }

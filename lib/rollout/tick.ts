@@ -15,6 +15,7 @@ import { repair } from './phases/repair';
 import { clean, revert, settle } from './phases/restore';
 import { Halt, type PhaseFunction, type Run } from './phases/run';
 import { services } from './phases/services';
+import { noteStalePods } from './phases/stale-pods';
 import { beforeSteps, restoreSteps, steps } from './phases/steps';
 import { verify } from './phases/verify';
 import { explainWait, watch } from './phases/watch';
@@ -98,6 +99,8 @@ export async function abort(run: Run, { cause, details }: Failure): Promise<Tick
   await run.desired().catch(() => undefined);
   const failure = { cause: redact(cause), details: details.map((line) => redact(line)) };
   const restores = canRestore(run.operation);
+  // Saved with the failure, since a run that is killed while it puts config back could no longer tell them.
+  if (restores) await noteStalePods(run).catch(() => undefined);
   if (!fail(run.operation, failure, run.kube.now())) return 'over';
   if (restores && hasBegun(run.operation)) run.say('failed, restoring', failure.cause);
   return 'moved';

@@ -1,4 +1,4 @@
-import { claim, Cluster, deployment, job, statefulSet } from '../support/api-server';
+import { claim, Cluster, configMap, deployment, job, statefulSet } from '../support/api-server';
 
 const annotations = (values) => ({ metadata: { annotations: values } });
 const step = (image, spec = {}) =>
@@ -96,7 +96,67 @@ test('under a PodDisruptionBudget, a canary pod has its ReplicaSet until it has 
   expect([...canaries('Pod'), ...canaries('ReplicaSet')]).toEqual([]);
 });
 
+test('a release beside many small objects of others takes under 3 requests an object', async () => {
+  const cluster = new Cluster();
+  const many = (name, length) => Array.from({ length }, (_, at) => configMap(`${name}-${at}`, { a: 'b' }));
+  for (const object of many('theirs', 500)) cluster.create(object);
+  expect((await cluster.apply(many('ours', 100))).code).toBe(0);
+  expect(cluster.requests.length).toBeLessThan(300);
+});
+
+test('a release beside large objects of others does not download them all', async () => {
+  const cluster = new Cluster();
+  const many = (name, length, a) => Array.from({ length }, (_, at) => configMap(`${name}-${at}`, { a }));
+  for (const object of many('theirs', 400, 'x'.repeat(10_000))) cluster.create(object);
+  expect((await cluster.apply(many('ours', 10, 'b'))).code).toBe(0);
+  expect(cluster.requests.reduce((sum, { bytes }) => sum + bytes, 0)).toBeLessThan(2_000_000);
+});
+
 describe('plan --live', () => {
+  test.each([{}, { updateStrategy: { type: 'OnDelete' } }])(
+    'names the edited pod that is replaced, with %j',
+    async (spec) => {
+      const cluster = await deployed([statefulSet('db', 'app:1', { spec })]);
+      cluster.setImage('Pod/db-0', 'app:9');
+      const next = [statefulSet('db', spec.updateStrategy ? 'app:2' : 'app:1', { spec })];
+      const { report } = await cluster.plan(next);
+      expect(report).toMatchObject({
+        summary: expect.stringMatching(/1 pod edited by hand is replaced$/),
+        rollouts: [],
+        replacedPods: [{ workload: 'StatefulSet/default/db', pod: 'db-0' }],
+      });
+      expect(report.summary).not.toContain('no pod restarts');
+      expect((await cluster.apply(next)).stderr).toContain('replaced the pod db-0');
+    },
+  );
+
+  test.each([
+    ['is edited by hand', 'by hand', 'a', false],
+    ['is deleted by hand', undefined, 'a', false],
+    ['gets by hand the value that the source then gets', 'b', 'b', true],
+  ])('agrees with the deploy when config that is hashed at deploy %s', async (_, byHand, next, restarts) => {
+    const web = deployment('web', 'app:1', {
+      ...annotations({ 'rollsafe.dev/hash-at-deploy': 'ConfigMap/settings' }),
+      container: { envFrom: [{ configMapRef: { name: 'settings' } }] },
+    });
+    const app = (value) => [configMap('settings', { value }), web];
+    const cluster = await deployed(app('a'));
+    if (byHand) cluster.edit('ConfigMap/settings', { data: { value: byHand } });
+    else cluster.remove('ConfigMap/settings');
+    const plans = [await cluster.plan(app(next)), await cluster.plan(app(next), { before: app('a') })];
+    expect((await cluster.apply(app(next))).code).toBe(0);
+    const done = cluster.get('Deployment/web').metadata.generation > 1;
+    expect([...plans.map(({ report }) => report.rollouts.length > 0), done]).toEqual([restarts, restarts, restarts]);
+  });
+
+  test('agrees with the deploy on a finished Job that is changed before it has expired', async () => {
+    const once = (image) => [job('once', image, { spec: { ttlSecondsAfterFinished: 300 } })];
+    const cluster = await deployed(once('app:1'));
+    expect((await cluster.plan(once('app:2'))).report.verdict).not.toBe('blocked');
+    expect((await cluster.apply(once('app:2'))).code).toBe(0);
+    expect(cluster.get('Job/once').spec.template.spec.containers[0].image).toBe('app:2');
+  });
+
   test('shows what a named release loses when every object is renamed', async () => {
     const cluster = await deployed([claim('old')]);
     expect((await cluster.plan([claim('new')], { flags: ['--release', 'app'] })).report.verdict).toBe('blocked');

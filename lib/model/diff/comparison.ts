@@ -20,6 +20,8 @@ export interface ComparisonInput {
   readonly nodes?: NodeCounts;
   /** Who deployed each object of `before`, which decides what stays when dropped. The engine, if left out. */
   readonly deployerOf?: (id: string) => Deployer;
+  /** The manifests that were last deployed, where `before` may have edits by hand. */
+  readonly deployed?: readonly KubeObject[];
 }
 
 /** A change and its surroundings. `before` and `after` are normalized, and lack any value of the wrong type. */
@@ -28,6 +30,8 @@ export interface Comparison extends RuleContext {
   readonly changes: readonly Change[];
   readonly nodes: NodeCounts;
   readonly deployerOf: (id: string) => Deployer;
+  /** An object as it was last deployed, normalized. Its content is what the pods' hash was made of. */
+  readonly deployed: (id: string) => KubeObject | undefined;
   /** The objects as they were given. */
   readonly written: RuleContext;
   /** What is amiss with the shape of each object in `after` and `before`, by id; nothing for a sound one. */
@@ -47,7 +51,12 @@ export function compare(input: ComparisonInput): Comparison {
   for (const [id, last] of before) if (!after.has(id)) changes.push({ id, before: last, after: undefined });
   const shapes = { before: keepSound(before), after: keepSound(after) };
   const { nodes = {}, deployerOf = (): Deployer => 'rollsafe' } = input;
-  return { before, after, changes, nodes, deployerOf, written, shapes };
+  const recorded = byId(input.deployed ?? []);
+  const deployed = (id: string): KubeObject | undefined => {
+    const object = recorded.get(id);
+    return object ? normalize(object) : before.get(id);
+  };
+  return { before, after, changes, nodes, deployerOf, deployed, written, shapes };
 }
 
 /** One object before and after, whether or not it differs. */

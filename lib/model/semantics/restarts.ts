@@ -52,7 +52,7 @@ function rehashedConfig(before: Workload, after: Workload, comparison: Compariso
   const references = new Map([...is, ...was].map(({ id, reference }) => [id, reference]));
   return [...references].flatMap(([id, reference]) => {
     const onBothSides = [was, is].every((list) => list.some((config) => config.id === id));
-    const same = onBothSides && sameValue(hashed(comparison.before.get(id)), hashed(comparison.after.get(id)));
+    const same = onBothSides && sameValue(hashed(comparison.deployed(id)), hashed(comparison.after.get(id)));
     return same ? [] : [reference];
   });
 }

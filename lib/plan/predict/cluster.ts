@@ -19,6 +19,8 @@ export interface PredictionOptions {
   readonly rules?: readonly Rule[];
   /** What the deploy will really meet, by id, where that is not the baseline; `undefined` for a missing object. */
   readonly actual?: ReadonlyMap<string, KubeObject | undefined>;
+  /** The manifests of the live revisions, where a cluster was read. */
+  readonly deployed?: readonly KubeObject[];
 }
 
 /** One cluster's part of a plan. */
@@ -30,11 +32,11 @@ export interface Prediction {
 
 /** Compares a cluster's objects, and predicts and judges the result. */
 export function predictCluster({ objects: pairs }: ClusterPair, options: PredictionOptions): Prediction {
-  const { nodes, rules, actual } = options;
+  const { nodes, rules, actual, deployed: live } = options;
   // An object that is left behind is still there afterwards, so no rule may take it for deleted.
   const after = pairs.flatMap(({ before, after, left }) => (left ? before : after)?.object ?? []);
   const deployers = new Map(pairs.map(({ id, before }) => [id, deployerOf(before?.holders ?? [])]));
-  const sides = { after, nodes, deployerOf: (id: string) => deployers.get(id) ?? 'rollsafe' };
+  const sides = { after, nodes, deployed: live, deployerOf: (id: string) => deployers.get(id) ?? 'rollsafe' };
   const written = compare({ before: pairs.flatMap(({ before }) => before?.object ?? []), ...sides });
   const met = (pair: ObjectPair): KubeObject | undefined =>
     actual?.has(pair.id) ? actual.get(pair.id) : pair.before?.object;

@@ -13,7 +13,7 @@ import { listed, sameValue } from '../../model/util/values';
 import { declaredPart, driftOf, withLiveCount, writtenPart } from '../compare/live';
 import type { ClusterPair, ObjectPair } from '../compare/pairs';
 import { whyManifestLeft } from '../compare/removal';
-import type { Drift } from '../types';
+import type { Drift, ReplacedPod } from '../types';
 
 /** The finding for an object that was changed in the cluster. */
 export const DRIFT: RuleInfo = {
@@ -40,8 +40,10 @@ export interface ReleasedObject {
   readonly object: KubeObject | undefined;
   /** The same without the lock file's digests that it was left without, which `object` has. */
   readonly unpinned?: KubeObject;
+  /** Its manifest as it was deployed. */
+  readonly deployed: KubeObject;
   /** Its pods that were edited by hand and that a deploy replaces. */
-  readonly editedPods: readonly string[];
+  readonly editedPods: readonly Omit<ReplacedPod, 'workload'>[];
   /** What a deploy must deal with first, which the manifest does not show. */
   readonly obstacle?: string;
 }
@@ -51,6 +53,9 @@ export interface LiveView {
   /** The cluster's pairs. Without a baseline, the live objects stand in for it. */
   readonly cluster: ClusterPair;
   readonly actual?: ReadonlyMap<string, KubeObject | undefined>;
+  /** The manifests of the live revisions. */
+  readonly deployed: readonly KubeObject[];
+  readonly replacedPods: ReplacedPod[];
   readonly drift: Drift[] | null;
   readonly findings: Finding[];
   readonly nodes: NodeCounts;
@@ -80,7 +85,6 @@ export async function viewCluster(
   const named = cluster.objects.filter(({ id }) => !hasToken(id));
   const objects = await live.read(named.flatMap(({ before, after }) => (after ?? before)?.object ?? []));
   const found = new Map(named.map(({ id }, index) => [id, objects[index]]));
-  const nodes = nodeCountsOf(objects);
   const released =
     (await live.find?.(
       objects.filter((object) => object !== undefined),
@@ -94,7 +98,13 @@ export async function viewCluster(
     return manifest && withLiveCount(manifest, object, after?.object);
   };
   const applied = hasBaseline ? appliedIds(cluster.objects) : new Set(found.keys());
-  const repairs = named.flatMap(({ id, after }) => (after && applied.has(id) ? repairsOf(id, released.get(id)) : []));
+  const staying = named.flatMap(({ id, after }) => (after && applied.has(id) ? [id] : []));
+  const repairs = staying.flatMap((id) => repairsOf(id, released.get(id)));
+  const facts = {
+    nodes: nodeCountsOf(objects),
+    deployed: [...released.values()].map(({ deployed }) => deployed),
+    replacedPods: staying.flatMap((id) => released.get(id)?.editedPods.map((pod) => ({ workload: id, ...pod })) ?? []),
+  };
 
   if (!hasBaseline) {
     const pairs = cluster.objects.map((pair): ObjectPair => {
@@ -108,7 +118,7 @@ export async function viewCluster(
       const before = { id, object, cluster: cluster.keys[0] ?? '', place: live.label, holders: [] };
       return [{ id, before, left: whyManifestLeft(object) }];
     });
-    return { cluster: { ...cluster, objects: [...pairs, ...dropped] }, drift: null, findings: repairs, nodes };
+    return { cluster: { ...cluster, objects: [...pairs, ...dropped] }, drift: null, findings: repairs, ...facts };
   }
 
   const actual = new Map<string, KubeObject | undefined>();
@@ -132,11 +142,13 @@ export async function viewCluster(
     );
   }
   const findings = [...drift.map((one) => findingOf(one, applied.has(one.id), released.has(one.id))), ...repairs];
-  return { cluster, actual, drift, nodes, findings };
+  return { cluster, actual, drift, findings, ...facts };
 }
 
 function repairsOf(id: string, released: ReleasedObject | undefined): Finding[] {
-  const messages = (released?.editedPods ?? []).map((pod) => `this deploy replaces the pod ${pod}`);
+  const messages = (released?.editedPods ?? []).map(
+    ({ pod, cause }) => `this deploy replaces the pod ${pod}, where ${cause}`,
+  );
   if (released?.obstacle) messages.push(released.obstacle);
   return messages.map((message) => ({
     rule: DRIFT.id,

@@ -38,6 +38,11 @@ export function readingCopies(source: PodSpec, copied: readonly Ref[], requestId
   return pod;
 }
 
+/** What the names or ids of all requests' copies of one object have in common. */
+export function copyStem(name: string): string {
+  return name.replace(/[0-9a-f]{8}$/, '');
+}
+
 function copyName(name: string, requestId: string): string {
   return `${name.slice(0, 200).replace(/[.-]+$/, '')}-canary-${hashOf([name, requestId]).slice(0, 8)}`;
 }

@@ -10,8 +10,14 @@ import type { Live, Pod, Ref } from '../kube/types';
 /** The label of everything temporary. On pods, its value is the name of their ReplicaSet. */
 export const CANARY_LABEL = 'rollsafe.dev/canary';
 
+/** On a temporary ReplicaSet: the request that made it. */
+export const MADE_FOR = 'rollsafe.dev/request';
+
+/** What a temporary ReplicaSet can be for. */
+export const PURPOSES = ['trial', 'canary', 'spare'] as const;
+
 /** What a temporary ReplicaSet is for. */
-export type Purpose = 'trial' | 'canary' | 'spare';
+export type Purpose = (typeof PURPOSES)[number];
 
 /** The container that keeps a trial pod from being ready. */
 const NEVER_READY = 'rollsafe-no-traffic';

@@ -1,17 +1,31 @@
 /** What to say when a run cannot go on, because it can no longer reach the cluster or save its record. */
 import { messageOf } from '../../model/util/errors';
 import { generalFix } from '../kube/errors';
-import type { Outcome, ReleaseRecord } from '../state/record';
+import type { Outcome, ReleaseRecord, Request } from '../state/record';
 import { oneLine } from './messages';
 import { hasBegun, isRestoring } from './transitions';
 
 /** The cause, and the state of the release by its record as it was last saved. */
-export function stoppedOutcome(requestId: string, error: unknown, saved: ReleaseRecord | undefined): Outcome {
+export function stoppedOutcome(
+  { id: requestId, holder }: Request,
+  error: unknown,
+  saved: ReleaseRecord | undefined,
+): Outcome {
   const cause = oneLine(messageOf(error), 700);
   const ended = saved?.outcomes.find((outcome) => outcome.requestId === requestId);
+  // The record holds every revision's secret values. A stack could not ask a second time, so it is only warned.
+  if (ended?.result === 'deleted' && holder === undefined) {
+    const message = `${cause}\nthe release's objects are deleted and its record is not; delete it again`;
+    return { ...ended, result: 'failed', message };
+  }
   if (ended) return { ...ended, warnings: [...ended.warnings, `the record could not be tidied up: ${cause}`] };
   const state = saved && unfinishedState(saved);
-  const message = [cause, state ?? 'nothing was changed', generalFix(error)].filter(Boolean).join('\n');
+  const phase = saved?.operation?.phase ?? 'check';
+  const untouched =
+    phase === 'check'
+      ? 'nothing was changed'
+      : `no object of the release was written; the next run clears up after its phase "${phase}"`;
+  const message = [cause, state ?? untouched, generalFix(error)].filter(Boolean).join('\n');
   return { requestId, result: state ? 'failed' : 'refused', message, warnings: [] };
 }
 

@@ -1,3 +1,4 @@
+import { Annotation, annotationOf } from '../../model/formats/annotations';
 import { containersOf, podTemplateOf, type KubeObject } from '../../model/kube/object';
 import { oneLine } from '../decide/messages';
 import type { Pod } from '../kube/types';
@@ -19,4 +20,9 @@ export function handEditOf(pod: Pod, workload: KubeObject): string | undefined {
     if (edited) return oneLine(`${manager} set the image of its container ${edited.name} to ${edited.image}`);
   }
   return undefined;
+}
+
+/** Whether the workload's pods hold data, so that the engine replaces none of its own accord. */
+export function holdsData(workload: KubeObject): boolean {
+  return annotationOf(workload, Annotation.HOLDS_DATA) !== undefined;
 }

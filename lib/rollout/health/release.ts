@@ -2,6 +2,7 @@
 import { idOf, isBuiltIn, isKind, valueAt, type KubeObject } from '../../model/kube/object';
 import { isInstallOnly, isStep } from '../../model/semantics/hooks';
 import { count } from '../../model/util/text';
+import { strayCanaries, type StrayCanary } from '../canary/strays';
 import { driftOf, driftText, matters, type Drift } from '../decide/drift';
 import { expires } from '../decide/jobs';
 import { balancerAddress, isLoadBalancer } from '../decide/load-balancers';
@@ -50,12 +51,16 @@ export async function statusOf(kube: Kube, store: Store, record: ReleaseRecord):
   const owner = `${store.release.namespace}/${store.release.name}`;
   const manifests = render(payload ?? { objects: [], secrets: {} }, owner, { addresses, outsideHashes: {} });
   hideSecrets(secretValues(manifests.values()));
+  // A delete that has failed has taken objects out of the inventory, and the live revision still needs them.
+  const lost = [...manifests].filter(([id, object]) => !(id in inventory) && !isStep(object) && !isInstallOnly(object));
+  const refs = [...Object.values(inventory), ...lost.map(([, object]) => object)];
   // A dropped object stays in the inventory while old pods use it, and is not missed once it has gone.
-  const objects = (await healthOf(kube, owner, Object.values(inventory), manifests)).filter(
+  const objects = (await healthOf(kube, owner, refs, manifests)).filter(
     ({ object, state }) => !payload || manifests.has(object) || state !== 'missing',
   );
   if (operation) return { objects, state: lease && lease.until > kube.now() ? 'in progress' : 'interrupted' };
   if (current === undefined) return { objects, state: 'not deployed' };
+  objects.push(...(await strayCanaries(kube, refs)).map(strayHealth));
   return { objects, state: objects.every(({ healthy }) => healthy) && !unrestored ? 'healthy' : 'unhealthy' };
 }
 
@@ -84,6 +89,11 @@ export async function healthOf(
     const images = running.length > 0 ? [...new Set(running)] : imagesOf(live);
     return { object, healthy: !problem, state, images, drift, problem };
   });
+}
+
+function strayHealth({ workload, set }: StrayCanary): ObjectHealth {
+  const state = `a canary of ${workload} that an earlier run has left; the next deploy deletes it`;
+  return { object: idOf(set), healthy: false, state, images: imagesOf(set), drift: [], problem: 'drift' };
 }
 
 function absent(manifest: KubeObject | undefined): Verdict {

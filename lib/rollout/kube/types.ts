@@ -16,6 +16,7 @@ export interface ManagedFields {
   operation: string;
   apiVersion?: string;
   subresource?: string;
+  time?: string;
   fieldsType?: string;
   fieldsV1?: FieldSet;
 }

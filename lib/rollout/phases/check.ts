@@ -5,7 +5,6 @@ import { isStep, whyLeftOut } from '../../model/semantics/hooks';
 import { hashOf } from '../../model/util/hash';
 import { mapParallel } from '../../model/util/parallel';
 import { count } from '../../model/util/text';
-import { driftOf, driftText } from '../decide/drift';
 import {
   addressKey,
   addressLost,
@@ -27,6 +26,7 @@ import { passGates } from './gates';
 import { ensureNamespaces, missingNamespaces } from './namespaces';
 import { DONE, waiting, type PhaseResult } from './result';
 import type { Run } from './run';
+import { warnOfUndoneEdits } from './undone-edits';
 
 /** Checks the request, and works out what it changes. */
 export async function check(run: Run): Promise<PhaseResult> {
@@ -44,7 +44,7 @@ export async function check(run: Run): Promise<PhaseResult> {
   if (found.leaving.length > 0) return waiting(`${found.leaving.join(', ')} to be deleted`);
 
   if (!operation.request.forced) await passGates(run, found);
-  await warnOfUndoneEdits(run, found);
+  for (const [id, live] of found.live) if (found.changes[id]?.action === 'update') await warnOfUndoneEdits(run, live);
   operation.alreadyBroken = [...found.live].filter(([, live]) => isShortOfPods(live)).map(([id]) => id);
   if (Object.keys(found.snapshots).length > 0) await run.addSnapshots(found.snapshots, false);
   operation.changes = found.changes;
@@ -77,14 +77,6 @@ async function onlyRecordsDigests(run: Run): Promise<boolean> {
     run.changes.length + operation.deferred.length === 0 &&
     revisionOf(record, record.current)?.sourceHash === hashOf(objects)
   );
-}
-
-async function warnOfUndoneEdits(run: Run, { live, changes }: DryRunResult): Promise<void> {
-  for (const [id, manifest] of await run.previous()) {
-    const object = changes[id]?.action === 'update' ? live.get(id) : undefined;
-    const drift = object?.apiVersion === manifest.apiVersion ? driftOf(object, manifest) : [];
-    if (drift.length > 0) run.warn(`${id}: the deploy undoes edits made outside it: ${driftText(drift)}`);
-  }
 }
 
 function isShortOfPods(live: Live): boolean {

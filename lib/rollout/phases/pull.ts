@@ -8,7 +8,7 @@ import { mapParallel } from '../../model/util/parallel';
 import { count } from '../../model/util/text';
 import { listed } from '../../model/util/values';
 import { oneLine } from '../decide/messages';
-import { hasPulled, imagesOf, PULL_LABEL, PULL_SECONDS, pullNodes, pullPod, samePlacement } from '../decide/pull-pods';
+import { hasPulled, imagesOf, PULL_SECONDS, pullNodes, pullPod, samePlacement } from '../decide/pull-pods';
 import { deadNodeFailure, isFrozen } from '../health/dead-nodes';
 import { isUp } from '../health/node';
 import { isLeaving, lateFault, pullFault, statusesOf, type PodFault } from '../health/pod';
@@ -16,7 +16,8 @@ import { runsPods } from '../health/workload';
 import { hasStatus, unless } from '../kube/errors';
 import { conditionOf, createdAt, type Pod } from '../kube/types';
 import { explain } from './explain';
-import { POD, readNode, readWorkloads, type Observed } from './observe';
+import { pullPods, removePullPods } from './leftovers';
+import { readNode, readWorkloads, type Observed } from './observe';
 import { DONE, failed, waiting, type PhaseResult } from './result';
 import { Halt, type Run } from './run';
 import { stepsDue } from './steps';
@@ -73,21 +74,6 @@ async function awaitLiveNodes(run: Run): Promise<PhaseResult> {
     return waiting(`the nodes of ${id} to be ready`);
   }
   return DONE;
-}
-
-/** Deletes the release's pull pods. */
-export async function removePullPods(run: Run): Promise<void> {
-  await mapParallel(await pullPods(run), (pod) => run.kube.delete(pod, { gracePeriodSeconds: 0 }));
-}
-
-async function pullPods(run: Run): Promise<Pod[]> {
-  const { objects } = await run.payload();
-  const namespaces = new Set(objects.filter(podTemplateOf).map(({ metadata }) => metadata.namespace));
-  const labelSelector = `${PULL_LABEL}=${hashOf(run.owner)}`;
-  const lists = await mapParallel([...namespaces], (namespace) =>
-    unless([403], run.kube.list<Pod>(POD, namespace, { labelSelector })),
-  );
-  return lists.flatMap((list) => list ?? []);
 }
 
 async function pullsOf(run: Run): Promise<Map<string, Pull>> {

@@ -13,6 +13,7 @@ import { closeBreakGlass } from './break-glass';
 import type { Snapshots } from '../state/store';
 import { dispose, heldText, letGo } from './dispose';
 import { eventLines } from './explain';
+import { removeLeftovers } from './leftovers';
 import { readWorkloads } from './observe';
 import { putBack } from './put-back';
 import { DONE, failed, waiting, type PhaseResult } from './result';
@@ -64,6 +65,7 @@ export async function prune(run: Run): Promise<PhaseResult> {
 
 /** Deletes the release's objects. */
 export async function remove(run: Run): Promise<PhaseResult> {
+  await removeLeftovers(run);
   const stuck = await drop(run, Object.values(run.record.inventory), new Set());
   const [first] = stuck;
   if (first && run.seconds < WAIT_SECONDS.remove && !run.isLate) {

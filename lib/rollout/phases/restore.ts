@@ -17,11 +17,13 @@ import type { Live, Ref } from '../kube/types';
 import type { ObjectWrite } from '../state/record';
 import type { Snapshots } from '../state/store';
 import { dispose, heldText } from './dispose';
-import { removePullPods } from './pull';
+import { removeLeftovers, removePullPods } from './leftovers';
 import { putBack } from './put-back';
+import { replacePods } from './repair';
 import { DONE, waiting, type PhaseResult } from './result';
 import type { Run } from './run';
 import { deletesScaledClaims, retainingClaims, wouldLoseClaims } from './scale-down';
+import { earlierWorkloads, noteStalePods } from './stale-pods';
 import { removeSteps } from './steps';
 import { watchAll } from './watch';
 
@@ -37,6 +39,7 @@ export async function revert(run: Run): Promise<PhaseResult> {
     // A new webhook would refuse what follows once its pods are gone.
     await dispose(run, created.filter(isWebhook));
     await removeSteps(run, ['before-steps', 'steps'], () => true);
+    await noteStalePods(run);
     await putAllBack(run);
     await removePullPods(run);
     finished.push('put back');
@@ -47,10 +50,16 @@ export async function revert(run: Run): Promise<PhaseResult> {
   return left.length > 0 && run.seconds < STOP_SECONDS ? waiting(`${listed(left.map(idOf))} to be deleted`) : DONE;
 }
 
-/** Waits for the previous pods to be back. */
-export function settle(run: Run): Promise<PhaseResult> {
+/** Waits for the previous pods to be back, and replaces those that started with the config of the failed deploy. */
+export async function settle(run: Run): Promise<PhaseResult> {
+  const { stalePods } = run.operation;
   const refs = editedBy(run).flatMap(([, { ref, watch }]) => (watch && ref.kind !== 'Job' ? [ref] : []));
-  return watchAll(run, refs);
+  const rollouts = await watchAll(run, refs);
+  if (rollouts.state !== 'done' || !stalePods) return rollouts;
+  return replacePods(run, await earlierWorkloads(run), {
+    of: ({ metadata: { uid } }) => stalePods[uid] && `it started with the failed deploy's ${stalePods[uid]}`,
+    onKept: (text) => noteUnrestored(run, text),
+  });
 }
 
 /** Deletes what the operation has created, and then reads back what it had changed. */
@@ -72,6 +81,7 @@ export async function clean(run: Run): Promise<PhaseResult> {
   }
   operation.kept = left.filter((live) => annotationOf(live, FORMER_OWNER) === run.owner).map(idOf);
   await readBack(run);
+  await removeLeftovers(run);
   return DONE;
 }
 

@@ -55,10 +55,12 @@ export async function restoreSteps(run: Run): Promise<PhaseResult> {
 export async function removeSteps(run: Run, markers: string[], which: (id: string) => boolean): Promise<void> {
   const own = markers.map((marker) => runId(run, marker));
   const jobs = [...(await run.desired())].filter(([id, object]) => isStep(object) && which(id));
-  await mapParallel(jobs, async ([, job]) => {
-    const live = await run.kube.get(job);
-    if (live && own.includes(live.metadata.annotations?.[RUN] ?? '')) await run.kube.delete(live);
-  });
+  await mapParallel(jobs, ([id, job]) =>
+    run.attempt(id, async () => {
+      const live = await run.kube.get(job);
+      if (live && own.includes(live.metadata.annotations?.[RUN] ?? '')) await run.kube.delete(live);
+    }),
+  );
 }
 
 /** Starts a step, or looks at it once. It runs once for each `marker`, in place of any earlier run. */

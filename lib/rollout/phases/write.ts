@@ -5,7 +5,7 @@ import { mapParallel } from '../../model/util/parallel';
 import { listed } from '../../model/util/values';
 import { withoutFilledIn } from '../decide/drift';
 import { isLeaf } from '../decide/field-sets';
-import { strayFields } from '../decide/fields';
+import { handFields, strayFields } from '../decide/fields';
 import { withoutTtl } from '../decide/jobs';
 import { inGroups } from '../decide/order';
 import { claim, FORMER_OWNER } from '../decide/ownership';
@@ -22,6 +22,7 @@ import { DONE, waiting, type PhaseResult } from './result';
 import { Halt, type Run } from './run';
 import { deletesScaledClaims, retainingClaims, wouldLoseClaims } from './scale-down';
 import { unstick } from './stateful-sets';
+import { warnOfUndoneEdits } from './undone-edits';
 
 const ESTABLISH_SECONDS = 60;
 const SHRINK_SECONDS = 600;
@@ -127,6 +128,8 @@ export async function write(
   }
   const manifest = change.holdsTtl ? withoutTtl(object) : object;
   const next = withoutFilledIn(isKind(object, 'Namespace') ? keepingGates(manifest, live) : manifest, live);
+  // Steps and canaries can put hours between the check and this write. What the engine itself removed has no manager.
+  if (live && action === 'update' && !isLeaf(handFields(live))) await warnOfUndoneEdits(run, live, ({ by }) => by);
   if (live) await takeOver(run, await resizeClaims(run, live, next), next);
   let stored = await run.kube.apply(next);
   if (!isLeaf(strayFields(stored))) {

@@ -137,6 +137,8 @@ export interface Operation {
   alreadyBroken?: string[];
   /** Ids of new objects that the restore has left in the cluster, since deleting them needs consent. */
   kept?: string[];
+  /** The pods that started with config which the restore puts back: the id of that config, by the pod's uid. */
+  stalePods?: StringMap;
   /** The workloads that go through stages, by id. */
   canaries?: Record<string, Canary>;
   /** The id of the workload whose canary steps are running. */

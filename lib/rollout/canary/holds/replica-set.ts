@@ -14,15 +14,13 @@ import type { Held, Subject } from '../subject';
 import {
   asOrdinaryPod,
   CANARY_LABEL,
+  MADE_FOR,
   neverReady,
   onSpareNodes,
   replicaSet,
   replicaSetRef,
   type Purpose,
 } from '../temporary-pods';
-
-/** On a temporary ReplicaSet: the request that made it. */
-const MADE_FOR = 'rollsafe.dev/request';
 
 /** Keeps `wanted` temporary pods running. */
 export async function holdTemporary(run: Run, subject: Subject, purpose: Purpose, wanted: number): Promise<Held> {
@@ -67,10 +65,12 @@ export async function removeTemporary(run: Run, workload: Ref, purpose: Purpose)
 }
 
 /**
+ * Deletes a temporary ReplicaSet.
+ *
  * A PodDisruptionBudget allows no eviction while one of its pods has no controller, and counts a stopping pod as
  * missing while its controller still wants it. So under a budget the ReplicaSet wants none, and outlasts its pods.
  */
-async function removeReplicaSet(run: Run, live: Live): Promise<void> {
+export async function removeReplicaSet(run: Run, live: Live): Promise<void> {
   const kind = { apiVersion: 'policy/v1', kind: 'PodDisruptionBudget' };
   const budgets = await unless([403, 404], run.kube.list<Live<PodDisruptionBudgetSpec>>(kind, live.metadata.namespace));
   const labels = podTemplateOf(live)?.metadata?.labels ?? {};

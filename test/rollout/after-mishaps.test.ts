@@ -1,0 +1,154 @@
+/** What the commands say and do after a killed run, a refused write or a lost record. */
+import { Cluster, configMap, deployment, job } from '../support/api-server';
+
+const annotations = (values) => ({ metadata: { annotations: values } });
+const REFUSAL = { status: 403, message: 'a policy forbids this' };
+const imagesOf = (cluster) => cluster.pods('app=web').map(({ spec }) => spec.containers[0].image);
+
+async function deployed(objects) {
+  const cluster = new Cluster();
+  expect(await cluster.apply(objects)).toMatchObject({ code: 0 });
+  return cluster;
+}
+
+/** Starts a deploy, and kills it once something holds. */
+async function killed(cluster, objects, holds) {
+  const run = cluster.apply(objects);
+  await cluster.until(holds);
+  run.kill();
+  await cluster.advance(20);
+}
+
+test('a rollback after a killed deploy also undoes what was edited since', async () => {
+  const cluster = await deployed([deployment('web', 'app:1'), deployment('api', 'app:1')]);
+  await killed(
+    cluster,
+    [deployment('web', 'app:1'), deployment('api', 'app:slow')],
+    () => cluster.pods('app=api').length > 2,
+  );
+  cluster.setImage('Deployment/web', 'app:9');
+  expect(await cluster.rollback()).toMatchObject({ code: 0 });
+  expect([imagesOf(cluster), (await cluster.status()).code]).toEqual([['app:1', 'app:1'], 0]);
+});
+
+describe('a delete', () => {
+  const objects = [configMap('settings', { a: 'b' }), deployment('web', 'app:1')];
+
+  test('that is refused half way leaves the release unhealthy', async () => {
+    const cluster = await deployed(objects);
+    cluster.fail(/^DELETE .*deployments/, REFUSAL);
+    expect((await cluster.delete()).code).toBe(1);
+    const { report } = await cluster.status();
+    expect(report.state).toBe('unhealthy');
+    expect(report.objects).toContainEqual(
+      expect.objectContaining({ object: 'ConfigMap/default/settings', state: 'missing' }),
+    );
+  });
+
+  test('fails while the record stays, and can be run again', async () => {
+    const cluster = await deployed(objects);
+    cluster.fail(/^DELETE .*secrets\/rollsafe\.app$/, REFUSAL, 1);
+    expect(await cluster.delete()).toMatchObject({ code: 1, stderr: expect.stringContaining('its record is not') });
+    expect([(await cluster.delete()).code, cluster.list('Secret')]).toEqual([0, []]);
+  });
+});
+
+test('a pull pod that may not be deleted is named, stops no deploy, and goes with the next', async () => {
+  const cluster = await deployed([deployment('web', 'app:1')]);
+  const allow = cluster.fail(/^DELETE .*pods\/rollsafe-pull/, REFUSAL);
+  const { code, stderr } = await cluster.apply([deployment('web', 'app:2')]);
+  expect([code, stderr]).toEqual([0, expect.stringMatching(/temporary Pod\S+rollsafe-pull\S+ could not be deleted/)]);
+  allow();
+  expect(await cluster.apply([deployment('web', 'app:2')])).toMatchObject({ code: 0, stderr: '' });
+  expect(cluster.pods('rollsafe.dev/pull-for')).toEqual([]);
+});
+
+test("a step that may not be deleted does not keep a restore from the release's objects", async () => {
+  const cluster = await deployed([deployment('web', 'app:1')]);
+  cluster.fail(/^DELETE .*jobs/, REFUSAL);
+  const step = job('smoke', 'app:crash', annotations({ 'rollsafe.dev/step': '{"order":1}' }));
+  const { stderr } = await cluster.apply([deployment('web', 'app:2'), step]);
+  expect([stderr, imagesOf(cluster)]).toEqual([expect.stringMatching(/not wholly restore.*smoke/), ['app:1', 'app:1']]);
+});
+
+describe('a held canary', () => {
+  const staged = annotations({ 'rollsafe.dev/canary': '{"stages":[{"pods":1,"approve":true}]}' });
+  const container = { envFrom: [{ configMapRef: { name: 'settings' } }] };
+  const app = (tag) => [configMap('settings', { tag }), deployment('web', `app:${tag}`, { ...staged, container })];
+  const isHeld = (cluster) => () => imagesOf(cluster).includes('app:2');
+
+  test('whose record is lost goes with the next deploy, and its copy of config too', async () => {
+    const cluster = await deployed(app('1'));
+    await killed(cluster, app('2'), isHeld(cluster));
+    for (const { metadata } of cluster.list('Secret')) cluster.remove(`Secret/${metadata.name}`);
+    const { code, stderr } = await cluster.apply(app('1'));
+    expect([code, stderr]).toEqual([0, expect.stringContaining('a canary that an earlier run had left')]);
+    await cluster.advance(2);
+    expect([imagesOf(cluster), cluster.list('ConfigMap').length]).toEqual([['app:1', 'app:1'], 1]);
+  });
+
+  test('that the restore could not delete shows in status and in the plan', async () => {
+    const cluster = await deployed(app('1'));
+    await killed(cluster, app('2'), isHeld(cluster));
+    const allow = cluster.fail(/^DELETE .*replicasets/, REFUSAL);
+    expect((await cluster.command('abort')).code).toBe(1);
+    allow();
+    expect(await cluster.command('status')).toMatchObject({
+      code: 1,
+      stdout: expect.stringMatching(/app:2 +a canary of/),
+    });
+    expect((await cluster.plan(app('1'))).report.verdict).toBe('review');
+    await cluster.apply(app('1'));
+    expect((await cluster.status()).code).toBe(0);
+  });
+
+  test('lists an edit made during the hold, which its promotion undoes', async () => {
+    const cluster = await deployed(app('1'));
+    const run = cluster.apply(app('2'));
+    await cluster.until(isHeld(cluster));
+    cluster.setImage('Deployment/web', 'app:9');
+    await cluster.advance(10);
+    await cluster.command('promote');
+    expect(await run).toMatchObject({
+      code: 0,
+      stderr: expect.stringMatching(/undoes edits.*image \(changed by kubectl-set/),
+    });
+  });
+});
+
+describe('a pod that starts with the config of a deploy that then fails', () => {
+  const container = { envFrom: [{ configMapRef: { name: 'settings' } }] };
+  const step = job('smoke', 'app:unready', annotations({ 'rollsafe.dev/step': '{"order":1}' }));
+
+  async function failedWith(more) {
+    const app = (mode) => [configMap('settings', { mode }), deployment('web', 'app:1', { container, ...more })];
+    const cluster = await deployed(app('good'));
+    await cluster.advance(5);
+    const [evicted, bystander] = cluster.pods('app=web').map(({ metadata }) => metadata.name);
+    const run = cluster.apply([...app('bad'), step], { flags: ['--timeout', '20s'] });
+    await cluster.until(() => cluster.get('Job/smoke'));
+    cluster.remove(`Pod/${evicted}`);
+    await cluster.advance(5);
+    const names = () => cluster.pods('app=web').map(({ metadata }) => metadata.name);
+    const stale = names().find((name) => name !== bystander);
+    const { stderr } = await run;
+    expect(names()).toContain(bystander);
+    return { stderr, isLeft: names().includes(stale), state: (await cluster.status()).report.state };
+  }
+
+  test('is replaced by the restore, and no other is', async () => {
+    expect(await failedWith({})).toEqual({
+      stderr: expect.stringContaining('restored revision 1'),
+      isLeft: false,
+      state: 'healthy',
+    });
+  });
+
+  test('stays if it holds data, and the restore is not called whole', async () => {
+    expect(await failedWith(annotations({ 'rollsafe.dev/holds-data': 'true' }))).toEqual({
+      stderr: expect.stringMatching(/could not wholly restore.*failed deploy's ConfigMap\/default\/settings/),
+      isLeft: true,
+      state: 'unhealthy',
+    });
+  });
+});
