@@ -3,6 +3,7 @@ import type { Cluster, Obj, Result } from '../../support/api-server';
 import { pathsOf, REPLICAS } from '../../support/api-server/managers';
 import { equal } from '../../support/api-server/objects';
 import { isBad } from './app';
+import type { Baseline } from './baseline';
 import {
   changeSince,
   differenceFrom,
@@ -94,15 +95,32 @@ export function checkOthersKeepTheirs({ cluster, before }: Observed, manifests: 
 }
 
 /** For "restored" and "nothing was changed". What may not be deleted stays, and the message must name it. */
-export function checkRestored({ cluster, result }: Observed, baseline: Snapshot, said = result.output) {
+export function checkRestored(observed: Observed, baseline: Baseline, said = observed.result.output) {
+  checkAsItWas(observed, baseline);
+  for (const [id, object] of snapshotOf(observed.cluster)) {
+    const isExcused = isStep(object) || (isProtected(object) && said.includes(id));
+    must(baseline.objects.has(id) || isExcused, 'restored leaves nothing new', `${id} is still there`);
+  }
+}
+
+export function checkAsItWas({ cluster }: Observed, { objects, disturbed }: Baseline) {
   const now = snapshotOf(cluster);
-  for (const [id, object] of baseline) {
-    const change = !isStep(object) && changeSince(object, now.get(id));
+  for (const [id, object] of objects) {
+    const change = !isStep(object) && !disturbed.has(id) && changeSince(object, now.get(id));
     must(!change, 'restored is as it was', `${id}: ${change}`);
   }
-  for (const [id, object] of now) {
-    const isExcused = isStep(object) || (isProtected(object) && said.includes(id));
-    must(baseline.has(id) || isExcused, 'restored leaves nothing new', `${id} is still there`);
+}
+
+/** No pod is left that started with the settings of the deploy that was undone. */
+export function checkConfigRestored({ cluster }: Observed, { pods, disturbed }: Baseline, read: Map<string, Obj>) {
+  if (disturbed.has('ConfigMap/default/settings')) return;
+  for (const { metadata } of cluster.pods().filter((pod) => !pods.has(pod.metadata.uid))) {
+    const settings = read.get(metadata.uid);
+    must(
+      !settings || equal(settings, cluster.get('ConfigMap/settings')?.data),
+      'restored pods have the restored config',
+      `${metadata.name} started with ${JSON.stringify(settings)}`,
+    );
   }
 }
 
@@ -153,11 +171,21 @@ export function checkPlanAgrees({ cluster, before, podsBefore }: Observed, plan:
       !equal(workload.spec.template, now.get(id).spec.template) || stayed.length < Math.min(old.length, pods.length)
     );
   });
+  const replaced: Obj[] = plan.replacedPods ?? [];
+  const planned = new Set([...plan.rollouts.map(({ id }: Obj) => id), ...replaced.map(({ workload }) => workload)]);
   sameIds(
-    plan.rollouts,
+    [...planned].map((id) => ({ id })),
     restarted.map(([id]) => id),
     'restarted',
   );
+  for (const [uid, { metadata }] of podsBefore) {
+    const isNamed = replaced.some(({ pod }) => pod === metadata.name);
+    must(
+      !isNamed || !cluster.pods().some((pod) => pod.metadata.uid === uid),
+      'the pods that the plan names are replaced',
+      `${metadata.name} is not`,
+    );
+  }
 }
 
 /** An image that fails at once gets no further than the first stage. Beside it, or on a spare, no old pod stops. */

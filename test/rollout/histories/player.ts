@@ -1,10 +1,13 @@
 /** Plays a history on a new cluster, and checks every invariant after each step. */
 import { Cluster, isWrite, type Obj, type Result, type Running } from '../../support/api-server';
+import { acceptFlags, consentFor, consentsOf } from './consents';
 import { isBad, manifestsOf, parseWords, type Words } from './app';
+import { Baseline } from './baseline';
 import * as invariants from './invariants';
 import { must, Violation, type Observed } from './invariants';
-import { idOf, isProtected, isWorkload, podFault, snapshotOf, type Snapshot } from './oracle';
+import { idOf, isProtected, isWorkload, podFault, snapshotOf } from './oracle';
 import { OUTSIDE_STEPS } from './outside';
+import { Revisions } from './revisions';
 
 const KILLED = 137;
 const LEASE_SECONDS = 16;
@@ -12,12 +15,6 @@ const LEASE_SECONDS = 16;
 const SETTLE_SECONDS = 10;
 /** When a deploy with a stage to approve is promoted from elsewhere, in seconds. */
 const PROMOTE_AT = [8, 16, 24, 40, 60, 120];
-const CONSENTS = [
-  'PersistentVolumeClaim/default/data',
-  'Namespace/team',
-  'CustomResourceDefinition/widgets.example.com',
-  'StatefulSet/default/db',
-].flatMap((id) => ['--accept', `data-deleted:${id}`]);
 const FAULTS = {
   refuse: { status: 403, message: 'a policy forbids this' },
   fail: { status: 500, message: 'etcd has no leader' },
@@ -26,9 +23,9 @@ const FAULTS = {
 
 /** A run that was killed, and that no later one has brought to an end. */
 interface Unfinished {
-  /** The cluster before it, unless something else has changed that since. */
-  baseline?: Snapshot;
-  consents: boolean;
+  /** The cluster before it, if it can still be undone. */
+  baseline?: Baseline;
+  consents: string[];
   output: string;
 }
 
@@ -36,17 +33,21 @@ export class Player {
   public readonly cluster = new Cluster({ nodes: ['function', 'function', 'general'].map((role) => ({ role })) });
   /** Each step, with what it printed. */
   public readonly transcript: string[] = [];
-  /** The manifests of each revision that went live, oldest first. */
-  private revisions = new Map<number, Obj[]>();
-  private live?: number;
+  private readonly revisions = new Revisions(this.cluster);
   private unfinished?: Unfinished;
   /** Whether nothing has happened since a revision went live. */
   private isAsDeployed = false;
   private readonly jobsPassed = new Set<string>();
   private readonly lost: Obj[] = [];
+  /** The settings with which each pod that reads them started, by its uid. */
+  private readonly settingsRead = new Map<string, Obj>();
 
   /** @param count is told of each kind of ending, to show what the histories reach */
   public constructor(private readonly count: (what: string) => void = () => undefined) {
+    this.cluster.manager.kubelet.behaviour = ({ metadata }, { envFrom }) => {
+      if (envFrom) this.settingsRead.set(metadata.uid, this.cluster.get('ConfigMap/settings').data);
+      return undefined;
+    };
     this.cluster.store.listeners.add((before, after) => {
       const isDeleted = before && !before.metadata.deletionTimestamp && (!after || after.metadata.deletionTimestamp);
       if (isDeleted && isProtected(before)) this.lost.push(before);
@@ -71,9 +72,10 @@ export class Player {
   }
 
   private async outside(verb: string, args: string[]) {
+    const earlier = snapshotOf(this.cluster);
     OUTSIDE_STEPS[verb](this.cluster, ...args);
     await this.cluster.advance(SETTLE_SECONDS);
-    if (this.unfinished) this.unfinished.baseline = undefined;
+    this.unfinished?.baseline?.noteEditsSince(earlier);
     // What somebody else deletes is not rollsafe's doing.
     this.lost.length = 0;
     this.isAsDeployed = false;
@@ -82,14 +84,14 @@ export class Player {
 
   private async command(verb: string, words: Words) {
     const { cluster, unfinished } = this;
-    const flags = [...(words.accept ? CONSENTS : []), ...(words.timeout ? ['--timeout', `${words.timeout}s`] : [])];
+    const flags = [...acceptFlags(words), ...(words.timeout ? ['--timeout', `${words.timeout}s`] : [])];
     const asked = verb === 'deploy' ? manifestsOf(words) : undefined;
     const isUndisturbed =
       !unfinished && !['kill', 'interrupt', 'abort', ...Object.keys(FAULTS)].some((word) => words[word]);
     const livePlan = asked && isUndisturbed && (await this.plan(asked, words));
-    const plan = livePlan && this.isAsDeployed && (await this.plan(asked, words, this.revisions.get(this.live!)));
-    const before = snapshotOf(cluster);
-    const podsBefore = new Map(cluster.pods().map((pod) => [pod.metadata.uid, pod]));
+    const plan = livePlan && this.isAsDeployed && (await this.plan(asked, words, this.revisions.live));
+    const found = new Baseline(cluster);
+    const { objects: before, pods: podsBefore } = found;
     const workloads = [...before.values()].filter(isWorkload);
     const wereWell = workloads.filter((each) => !podFault(cluster, each) && !isBad(JSON.stringify(each.spec.template)));
     if (!unfinished) this.jobsPassed.clear();
@@ -102,8 +104,8 @@ export class Player {
     const observed: Observed = { cluster, result, before, podsBefore, jobsPassed: this.jobsPassed };
     const ending = endingOf(result);
     this.count(`${verb}: ${ending}`);
-    const liveBefore = this.live;
-    const manifests = asked ?? (verb === 'rollback' ? await this.rollbackTarget(result) : undefined);
+    const liveBefore = this.revisions.liveId;
+    const manifests = asked ?? (verb === 'rollback' ? this.revisions.rollbackTarget : undefined);
     if (result.code === KILLED) await cluster.advance(LEASE_SECONDS);
     const state = await this.checkStatus(manifests);
 
@@ -121,12 +123,19 @@ export class Player {
         `it is ${verdict}`,
       );
     }
-    const baseline = unfinished ? unfinished.baseline : before;
+    const baseline = unfinished ? unfinished.baseline : found;
     const output = (unfinished?.output ?? '') + result.output;
-    if (baseline && this.live === liveBefore && (ending === 'restored' || ending === 'nothing was changed')) {
+    if (
+      baseline &&
+      this.revisions.liveId === liveBefore &&
+      (ending === 'restored' || ending === 'nothing was changed')
+    ) {
       invariants.checkRestored(observed, baseline, unfinished ? [...snapshotOf(cluster).keys()].join() : output);
       if (!unfinished) invariants.checkWellAgain(observed, wereWell);
+      invariants.checkConfigRestored(observed, baseline, this.settingsRead);
     }
+    if (baseline && this.revisions.liveId === liveBefore && ending === 'no object of the release was written')
+      invariants.checkAsItWas(observed, baseline);
     const wasWell = !unfinished && wereWell.length === workloads.length;
     if (asked && wasWell) invariants.checkBeforeSteps(observed, asked);
     if (asked && wasWell && plan && !words.timeout) invariants.checkCanaries(observed, asked);
@@ -136,13 +145,13 @@ export class Player {
       must(result.seconds < Number(words.timeout) + 2, '--timeout holds', `it took ${result.seconds} s`);
 
     await cluster.advance(2);
-    const consents = Boolean(words.accept || unfinished?.consents);
-    const [lost] = this.lost.splice(0).filter((object) => !consents || object.kind === 'ConfigMap');
+    const consents = [...consentsOf(words), ...(unfinished?.consents ?? [])];
+    const [lost] = this.lost.splice(0).filter((object) => !consents.includes(consentFor(object)));
     must(!lost, 'nothing protected is deleted without consent', `${lost && idOf(lost)} was`);
     this.isAsDeployed = result.code === 0 && state === 'healthy';
     const isOpen = state === 'interrupted' || state === 'in progress';
     const canBeUndone =
-      verb !== 'delete' && this.live === liveBefore && !/interrupted run has ended/.test(result.output);
+      verb !== 'delete' && this.revisions.liveId === liveBefore && !/interrupted run has ended/.test(result.output);
     this.unfinished = isOpen ? { baseline: canBeUndone ? baseline : undefined, consents, output } : undefined;
     if (isOpen) await cluster.advance(LEASE_SECONDS);
   }
@@ -173,36 +182,19 @@ export class Player {
     return result;
   }
 
-  private async plan(manifests: Obj[], { accept }: Words, before?: Obj[]) {
-    const flags = accept ? CONSENTS : [];
-    const { report, output } = await this.cluster.plan(manifests, { flags, before });
+  private async plan(manifests: Obj[], words: Words, before?: Obj[]) {
+    const { report, output } = await this.cluster.plan(manifests, { flags: acceptFlags(words), before });
     must(report, 'the plan reads what apply reads', output);
     this.transcript.push(`plan: ${report.summary}`);
     return report;
-  }
-
-  /** The manifests that a rollback went to. It must be the revision before the live one, or undo an unfinished run. */
-  private async rollbackTarget(result: Result) {
-    const { stdout } = await this.cluster.command('history', { flags: ['--format', 'json'] });
-    const newest = stdout && JSON.parse(stdout).revisions.find(({ live }: Obj) => live);
-    if (!newest || newest.revision === this.live) return result.code === 0 ? this.revisions.get(this.live!) : undefined;
-    const target = Number(/rollback to (\d+)/.exec(newest.summary)?.[1]);
-    const allowed = [[...this.revisions.keys()].at(-2), this.unfinished && this.live];
-    must(allowed.includes(target), 'a rollback goes back one revision', `it went from ${this.live} to ${target}`);
-    return this.revisions.get(target);
   }
 
   /** Learns which revision is live, and holds `status` to its word. A new revision is that of `manifests`. */
   private async checkStatus(manifests?: Obj[]) {
     const { code, report } = await this.cluster.status();
     this.transcript.push(`status: ${report?.state ?? 'no release'}`);
-    this.live = report?.revision ?? undefined;
-    if (this.live === undefined) this.revisions = new Map();
-    else if (!this.revisions.has(this.live)) {
-      must(manifests, 'only a deploy or a rollback makes a revision', `revision ${this.live} is live`);
-      this.revisions.set(this.live, manifests!);
-    }
-    if (code === 0) invariants.checkHealthy(this.cluster, this.revisions.get(this.live!)!, report);
+    this.revisions.learn(manifests);
+    if (code === 0) invariants.checkHealthy(this.cluster, this.revisions.live!, report);
     return report?.state;
   }
 }
@@ -210,5 +202,9 @@ export class Player {
 function endingOf({ code, stdout, stderr }: Result) {
   if (code === KILLED) return 'killed';
   if (code === 0) return /no changes.*\n$/.test(stdout) ? 'no changes' : 'done';
-  return /^ {2}(restored|nothing was changed|could not wholly restore)/m.exec(stderr)?.[1] ?? `exit ${code}`;
+  return (
+    /^ {2}(restored|nothing was changed|no object of the release was written|could not wholly restore)/m.exec(
+      stderr,
+    )?.[1] ?? `exit ${code}`
+  );
 }

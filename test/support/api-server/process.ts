@@ -48,7 +48,8 @@ class Process implements TimerOwner {
     if (kills) this.exit(137);
     if (this.dead) return new Promise(() => undefined);
     if (isWrite(request)) this.writes++;
-    return this.server.transport(request);
+    // A process that is killed meanwhile gets no answer to act on.
+    return this.server.transport(request).finally(() => this.dead && new Promise(() => undefined));
   };
 
   public write(stream: 'stdout' | 'stderr', text: string) {

@@ -1,0 +1,48 @@
+/** Which manifests each revision stands for. The record says which request made it, and the player what that asked for. */
+import { gunzipSync } from 'node:zlib';
+import type { Cluster, Obj } from '../../support/api-server';
+import { must } from './invariants';
+
+export function recordOf(cluster: Cluster): Obj | undefined {
+  const state = cluster.get('Secret/rollsafe.app')?.data.state;
+  return state && JSON.parse(gunzipSync(Buffer.from(state, 'base64')).toString()).content;
+}
+
+export class Revisions {
+  private readonly askedBy = new Map<string, Obj[]>();
+  /** The revisions that went live, oldest first. */
+  private deployed: Obj[] = [];
+  private wasUnfinished = false;
+
+  public constructor(private readonly cluster: Cluster) {}
+
+  /** The request that made the live revision. Unlike a number, it does not come again after a delete. */
+  public get liveId(): string | undefined {
+    return this.deployed.at(-1)?.requestId;
+  }
+
+  public get live() {
+    return this.askedBy.get(this.liveId!);
+  }
+
+  /** What a rollback must go to: the revision before the live one, or the live one if that undoes an unfinished deploy. */
+  public get rollbackTarget() {
+    return this.askedBy.get(this.deployed.at(this.wasUnfinished ? -1 : -2)?.requestId);
+  }
+
+  /** Takes in what a step has done. Requests that are new in the record are the step's own, and ask for `manifests`. */
+  public learn(manifests?: Obj[]) {
+    const { revisions = [], operation, current } = recordOf(this.cluster) ?? {};
+    this.deployed = revisions.filter(({ result }: Obj) => result === 'deployed');
+    const isDeploy = operation?.request.action === 'apply';
+    for (const id of [
+      ...this.deployed.map(({ requestId }) => requestId),
+      ...(isDeploy ? [operation.request.id] : []),
+    ]) {
+      if (this.askedBy.has(id)) continue;
+      must(manifests, 'only a deploy or a rollback makes a revision', `revision ${current} is live`);
+      this.askedBy.set(id, manifests!);
+    }
+    this.wasUnfinished = Boolean(operation) && operation.revision !== current && !operation.unchanged;
+  }
+}
