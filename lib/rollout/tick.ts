@@ -11,7 +11,7 @@ import { canary, prepareCanaries, retire } from './phases/canary';
 import { check } from './phases/check';
 import { pull } from './phases/pull';
 import { commitRevision, prune, remove } from './phases/remove';
-import { repair } from './phases/repair';
+import { repair, repairRolled } from './phases/repair';
 import { clean, revert, settle } from './phases/restore';
 import { Halt, type PhaseFunction, type Run } from './phases/run';
 import { services } from './phases/services';
@@ -33,7 +33,7 @@ const PHASES: Record<Phase, PhaseFunction> = {
   canary,
   apply,
   repair,
-  watch,
+  watch: inTurn(watch, repairRolled),
   retire,
   steps,
   verify,

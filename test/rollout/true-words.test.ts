@@ -44,6 +44,43 @@ describe('a StatefulSet that deletes the claims of removed pods', () => {
   });
 });
 
+test.each(['app:9', 'app:crash'])(
+  'a pod set to %s does not outlast a rollout back to its own revision',
+  async (image) => {
+    const cluster = await deployed([statefulSet('db', 'app:1')]);
+    cluster.setImage('StatefulSet/db', 'app:unready');
+    cluster.setImage('Pod/db-0', image);
+    await cluster.advance(20);
+    expect(await cluster.apply([statefulSet('db', 'app:1')])).toMatchObject({ code: 0 });
+    expect(cluster.pods('app').map(({ spec }) => spec.containers[0].image)).toEqual(['app:1', 'app:1']);
+  },
+);
+
+test("a StatefulSet's pod that has worked and is not ready is kept, and named as what holds the rollout up", async () => {
+  const cluster = await deployed([statefulSet('db', 'app:1')]);
+  cluster.manager.kubelet.behaviour = () => ({ readyAfter: Infinity });
+  cluster.remove('Pod/db-0');
+  await cluster.advance(5);
+  cluster.manager.kubelet.behaviour = undefined;
+  const { uid } = cluster.get('Pod/db-0').metadata;
+  let uidAtFailure;
+  cluster.interceptors.add(() => {
+    if (cluster.get('StatefulSet/db').spec.template.spec.containers[0].image === 'app:2')
+      uidAtFailure = cluster.get('Pod/db-0').metadata.uid;
+  });
+  const { stderr } = await cluster.apply([statefulSet('db', 'app:2')]);
+  expect([stderr, uidAtFailure]).toEqual([expect.stringMatching(/an old pod is not ready[^]*pod db-0/), uid]);
+});
+
+test('a new pod that is edited during the deploy is replaced before it ends', async () => {
+  const cluster = await deployed([statefulSet('db', 'app:1')]);
+  const run = cluster.apply([statefulSet('db', 'app:2'), step('app:slow')]);
+  await cluster.until(() => cluster.get('Job/smoke'));
+  cluster.setImage('Pod/db-0', 'app:9');
+  expect(await run).toMatchObject({ code: 0, stderr: expect.stringContaining('replaced the pod db-0') });
+  expect((await cluster.status()).code).toBe(0);
+});
+
 test('a suspended step has not passed', async () => {
   const objects = [deployment('web', 'app:1'), step('app:1', { suspend: true })];
   const { code, stderr } = await new Cluster().apply(objects, { flags: ['--timeout', '10s'] });

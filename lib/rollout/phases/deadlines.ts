@@ -44,6 +44,14 @@ export async function overdue(run: Run, seen: Observed, progress: Progress): Pro
   const pod = stuck ?? late[0] ?? stopping[0];
   if (pod && stalled < PULL_SECONDS && isBeingSupplied(pod, await eventsOf(run.kube, pod))) return undefined;
   if (pod) return explainLate(run, workload, pod, time);
+  const blocking = workload.kind === 'StatefulSet' && pods.find((each) => !isConditionTrue(each, 'Ready'));
+  if (blocking) {
+    return explain(run.kube, workload, blocking, {
+      ...lateFault(blocking),
+      cause: `an old pod is not ready, and a StatefulSet replaces no pod until it is, ${time}`,
+      fix: 'wait if it is recovering its data; if the change is what mends it, delete it while the deploy waits',
+    });
+  }
   const fix = 'fix: see its events for a quota, a policy or a missing service account';
   return {
     cause: `${id}: its pods are not being created, ${time}`,

@@ -15,8 +15,12 @@ export async function unstick(run: Run, { workload, pods, revision }: Observed):
     labels?.['controller-revision-hash'] !== revision &&
     !deletionTimestamp &&
     Number(name.split('-').at(-1)) >= partition;
-  // Going forward, an old pod that is only slow may be recovering its data.
+  // Going forward, a pod of the revision that last worked may only be slow, and recovering its data.
   const goesBack = isRestoring(run.operation) || run.operation.request.forced;
-  const stuck = pods.filter((pod) => isDue(pod) && !isConditionTrue(pod, 'Ready') && (goesBack || fatalFault(pod)));
+  const hasWorked = ({ metadata: { labels } }: Pod): boolean =>
+    labels?.['controller-revision-hash'] === status?.currentRevision;
+  const stuck = pods.filter(
+    (pod) => isDue(pod) && !isConditionTrue(pod, 'Ready') && (goesBack || !hasWorked(pod) || fatalFault(pod)),
+  );
   for (const pod of stuck) await run.kube.delete(pod);
 }

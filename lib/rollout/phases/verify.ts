@@ -1,9 +1,11 @@
 /** The last look before a revision goes live: every object is read back, and judged as `status` judges it. */
+import { Annotation } from '../../model/formats/annotations';
 import { withoutTtl } from '../decide/jobs';
 import { healthOf, type ObjectHealth } from '../health/release';
 import type { Failure } from '../state/record';
 import { recheckLoadBalancers } from './controller-verdict';
 import { haltOn } from './dry-run';
+import { repairRolled } from './repair';
 import { DONE, type PhaseResult } from './result';
 import type { Run } from './run';
 import { watch } from './watch';
@@ -14,6 +16,8 @@ export async function verify(run: Run): Promise<PhaseResult> {
   // New pods may have failed while the steps ran.
   const rollouts = request.forced ? DONE : await watch(run);
   if (rollouts.state !== 'done') return rollouts;
+  const repairs = await repairRolled(run);
+  if (repairs.state !== 'done') return repairs;
   const loadBalancers = request.forced ? DONE : await recheckLoadBalancers(run);
   if (loadBalancers.state !== 'done') return loadBalancers;
 
@@ -28,9 +32,11 @@ export async function verify(run: Run): Promise<PhaseResult> {
   );
   const failures = unhealthy.filter((health) => fails(run, health));
   haltOn(failures.map((health) => failureOf(run, health)));
-  // What was watched has had its own warnings, such as a first wave after which pods still roll.
   for (const { object, state } of unhealthy) {
-    if (!changes[object]?.watch || request.forced) run.warn(`${object} is not healthy: ${state}`);
+    // After a first wave, pods are meant to roll on, and a warning has said so.
+    const rollsOn =
+      changes[object]?.watch && manifests.get(object)?.metadata.annotations?.[Annotation.GATE] && !request.forced;
+    if (!rollsOn) run.warn(`${object} is not healthy: ${state}`);
   }
   return DONE;
 }

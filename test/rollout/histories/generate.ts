@@ -1,6 +1,7 @@
 /** Makes a history of a seed. A history is a list of steps, and each step is a line of words. */
 import { randomOf, type Random } from '../../support/random';
-import { isBad, STEPS, WORKLOADS, type Words } from './app';
+import { isBad, parseWords, STEPS, WORKLOADS, type Words } from './app';
+import { PARTS } from './consents';
 
 const GOOD = ['1', '2', '3'];
 const BAD = ['missing', 'crash', 'crash', 'unready', 'late-crash-1'];
@@ -60,7 +61,15 @@ export function generate(seed: number): string[] {
       history.push(`deploy ${textOf(next)}${timeout}${ending}`);
     }
   }
-  return history;
+  return history.map((step) => complicated(random, step));
+}
+
+/** The step, perhaps with consent to one loss only, or with an edit by somebody else while it runs. */
+function complicated(random: Random, step: string) {
+  const narrowed = random.chance(0.5) ? step.replace(' accept', ` accept=${random.pick(Object.keys(PARTS))}`) : step;
+  if (!/^(deploy|rollback)/.test(step) || !random.chance(0.15)) return narrowed;
+  const edit = outsideStep(random, parseWords(step.split(' '))).replaceAll(' ', ':');
+  return `${narrowed} meanwhile=${edit}@${1 + random.below(random.pick([3, 8]))}`;
 }
 
 function edited(random: Random, app: Words) {

@@ -2,7 +2,7 @@
 import type { Cluster, Obj, Result } from '../../support/api-server';
 import { pathsOf, REPLICAS } from '../../support/api-server/managers';
 import { equal } from '../../support/api-server/objects';
-import { isBad } from './app';
+import { isBad, WORKLOADS } from './app';
 import type { Baseline } from './baseline';
 import {
   changeSince,
@@ -37,12 +37,15 @@ export interface Observed {
   readonly podsBefore: Map<string, Obj>;
   /** The images of the Jobs that succeeded while it, or the killed run that it took up, ran. */
   readonly jobsPassed: Set<string>;
+  /** Whether it sent a write to a workload. */
+  readonly wrote: (workload: Obj) => boolean;
+  readonly nodeJoined: boolean;
 }
 
 const isStep = ({ kind }: Obj) => kind === 'Job';
 const imageOf = ({ spec }: Obj) => spec.template.spec.containers[0].image;
 
-export function checkDeployed({ cluster, result, before, jobsPassed }: Observed, manifests: Obj[]) {
+export function checkDeployed({ cluster, result, before, jobsPassed, wrote, nodeJoined }: Observed, manifests: Obj[]) {
   const now = snapshotOf(cluster);
   const isNew = /deployed revision \d+.*\n$/.test(result.stdout);
   for (const manifest of manifests) {
@@ -54,13 +57,26 @@ export function checkDeployed({ cluster, result, before, jobsPassed }: Observed,
       continue;
     }
     const difference = differenceFrom(manifest, now.get(id));
-    must(!difference, 'deployed holds what was asked for', `${id}: ${difference}`);
+    must(
+      !difference || isAutoscaled(now.get(id), difference),
+      'deployed holds what was asked for',
+      `${id}: ${difference}`,
+    );
     const fault = isWorkload(manifest) && podFault(cluster, manifest);
-    // A workload that was broken already does not stop a fix to another, but the user must hear of it.
-    const isExcused = isNew && equal(before.get(id)?.spec, now.get(id)?.spec) && result.stderr.includes(id);
+    // A workload that the deploy leaves alone does not stop a fix to another, but the user must hear of it.
+    const isLeftAlone = equal(before.get(id)?.spec, now.get(id)?.spec) || !wrote(manifest);
+    // Nor is a node waited for that joins meanwhile.
+    const isJoining = manifest.kind === 'DaemonSet' && nodeJoined && !/runs/.test(fault || '');
+    const isExcused = isNew && (isLeftAlone || isJoining) && result.stderr.includes(id);
     must(!fault || isExcused, 'deployed is healthy', `${id}: ${fault}`);
   }
   checkNothingElse(now, manifests, 'deployed leaves nothing else');
+}
+
+/** An autoscaler's count is its own, and no drift. */
+function isAutoscaled(live: Obj, difference: string) {
+  const ownsCount = (entry: Obj) => entry.manager === 'kube-controller-manager' && pathsOf(entry).has(REPLICAS);
+  return difference.startsWith('.spec.replicas') && live.metadata.managedFields.some(ownsCount);
 }
 
 export function checkDeleted({ cluster }: Observed) {
@@ -114,7 +130,9 @@ export function checkAsItWas({ cluster }: Observed, { objects, disturbed }: Base
 /** No pod is left that started with the settings of the deploy that was undone. */
 export function checkConfigRestored({ cluster }: Observed, { pods, disturbed }: Baseline, read: Map<string, Obj>) {
   if (disturbed.has('ConfigMap/default/settings')) return;
-  for (const { metadata } of cluster.pods().filter((pod) => !pods.has(pod.metadata.uid))) {
+  // The pods of a workload that the restore has just deleted are the garbage collector's.
+  const stays = ({ metadata }: Obj) => !pods.has(metadata.uid) && cluster.get(WORKLOADS[metadata.labels.app]);
+  for (const { metadata } of cluster.pods('app').filter(stays)) {
     const settings = read.get(metadata.uid);
     must(
       !settings || equal(settings, cluster.get('ConfigMap/settings')?.data),
@@ -138,9 +156,8 @@ export function checkHealthy(cluster: Cluster, manifests: Obj[], report: Obj) {
     const id = idOf(manifest);
     const difference = differenceFrom(manifest, cluster.get(id));
     const isShown = report.objects.some(({ object, drift }: Obj) => object === id && drift.length > 0);
-    // An autoscaler's count is its own, and no drift.
     must(
-      !difference || isShown || difference.startsWith('.spec.replicas'),
+      !difference || isShown || isAutoscaled(cluster.get(id), difference),
       'status shows drift',
       `${id}: ${difference}`,
     );

@@ -1,13 +1,13 @@
 /** Plays a history on a new cluster, and checks every invariant after each step. */
 import { Cluster, isWrite, type Obj, type Result, type Running } from '../../support/api-server';
-import { acceptFlags, consentFor, consentsOf } from './consents';
+import { acceptFlags, consentFor, consentsOf, PARTS } from './consents';
 import { isBad, manifestsOf, parseWords, type Words } from './app';
 import { Baseline } from './baseline';
 import * as invariants from './invariants';
 import { must, Violation, type Observed } from './invariants';
-import { idOf, isProtected, isWorkload, podFault, snapshotOf } from './oracle';
+import { idOf, isProtected, isWorkload, podFault, snapshotOf, type Snapshot } from './oracle';
 import { OUTSIDE_STEPS } from './outside';
-import { Revisions } from './revisions';
+import { recordOf, Revisions } from './revisions';
 
 const KILLED = 137;
 const LEASE_SECONDS = 16;
@@ -87,7 +87,7 @@ export class Player {
     const flags = [...acceptFlags(words), ...(words.timeout ? ['--timeout', `${words.timeout}s`] : [])];
     const asked = verb === 'deploy' ? manifestsOf(words) : undefined;
     const isUndisturbed =
-      !unfinished && !['kill', 'interrupt', 'abort', ...Object.keys(FAULTS)].some((word) => words[word]);
+      !unfinished && !['kill', 'interrupt', 'abort', 'meanwhile', ...Object.keys(FAULTS)].some((word) => words[word]);
     const livePlan = asked && isUndisturbed && (await this.plan(asked, words));
     const plan = livePlan && this.isAsDeployed && (await this.plan(asked, words, this.revisions.live));
     const found = new Baseline(cluster);
@@ -97,11 +97,23 @@ export class Player {
     if (!unfinished) this.jobsPassed.clear();
 
     const options = { flags, killAt: words.kill ? Number(words.kill) : undefined };
-    const result = await this.disturbed(words, () =>
-      asked ? cluster.apply(asked, options) : cluster.command(verb, options),
-    );
+    let afterEdit: Snapshot | undefined;
+    const edit = (name: string, ...args: string[]) => {
+      // Once the revision has been read back, the command has had its last look.
+      if (recordOf(cluster)?.operation?.phase === 'prune') return;
+      const earlier = snapshotOf(cluster);
+      OUTSIDE_STEPS[name](cluster, ...args);
+      for (const each of [found, unfinished?.baseline]) each?.noteEditsSince(earlier);
+      afterEdit = snapshotOf(cluster);
+    };
+    const start = () => (asked ? cluster.apply(asked, options) : cluster.command(verb, options));
+    const result = await this.disturbed(words, start, edit);
     this.transcript.push(`${result.output}exit ${result.code} after ${result.writes} writes`);
-    const observed: Observed = { cluster, result, before, podsBefore, jobsPassed: this.jobsPassed };
+    const writes = cluster.requests.splice(0).filter(isWrite);
+    const wrote = ({ kind, metadata }: Obj) =>
+      writes.some(({ path }) => path.includes(`/${kind.toLowerCase()}s/${metadata.name}?`));
+    const nodeJoined = Boolean(afterEdit && words.meanwhile?.startsWith('add-node'));
+    const observed: Observed = { cluster, result, before, podsBefore, jobsPassed: this.jobsPassed, wrote, nodeJoined };
     const ending = endingOf(result);
     this.count(`${verb}: ${ending}`);
     const liveBefore = this.revisions.liveId;
@@ -112,7 +124,7 @@ export class Player {
     if (result.code === 0 && verb === 'delete') invariants.checkDeleted(observed);
     if (result.code === 0 && manifests) {
       invariants.checkDeployed(observed, manifests);
-      if (!unfinished) invariants.checkOthersKeepTheirs(observed, manifests);
+      if (!unfinished) invariants.checkOthersKeepTheirs({ ...observed, before: afterEdit ?? before }, manifests);
       if (livePlan) invariants.checkPlanAgrees(observed, livePlan);
       if (plan) invariants.checkPlanAgrees(observed, plan);
       must(state === 'healthy' || result.stderr, 'status agrees with a deploy', `it says ${state}`);
@@ -131,21 +143,24 @@ export class Player {
       (ending === 'restored' || ending === 'nothing was changed')
     ) {
       invariants.checkRestored(observed, baseline, unfinished ? [...snapshotOf(cluster).keys()].join() : output);
-      if (!unfinished) invariants.checkWellAgain(observed, wereWell);
+      if (!unfinished && !afterEdit) invariants.checkWellAgain(observed, wereWell);
       invariants.checkConfigRestored(observed, baseline, this.settingsRead);
     }
     if (baseline && this.revisions.liveId === liveBefore && ending === 'no object of the release was written')
       invariants.checkAsItWas(observed, baseline);
-    const wasWell = !unfinished && wereWell.length === workloads.length;
+    const wasWell = !unfinished && !afterEdit && wereWell.length === workloads.length;
     if (asked && wasWell) invariants.checkBeforeSteps(observed, asked);
     if (asked && wasWell && plan && !words.timeout) invariants.checkCanaries(observed, asked);
-    if (plan?.verdict === 'safe' && wasWell && !isBad(JSON.stringify(asked)) && !words.timeout)
-      must(result.code === 0, 'a safe plan of good images deploys', `it ended as "${ending}"`);
+    const isLetThrough = [plan, livePlan].some((each) => each && each.verdict !== 'blocked');
+    if (isLetThrough && !isBad(JSON.stringify(asked)) && !words.timeout)
+      must(result.code === 0, 'good images that the plan lets through deploy', `it ended as "${ending}"`);
     if (words.timeout && result.code === 0)
       must(result.seconds < Number(words.timeout) + 2, '--timeout holds', `it took ${result.seconds} s`);
 
     await cluster.advance(2);
     const consents = [...consentsOf(words), ...(unfinished?.consents ?? [])];
+    // What goes with a StatefulSet that somebody else deletes is not rollsafe's doing.
+    if (words.meanwhile?.startsWith('remove:db')) consents.push(PARTS.db);
     const [lost] = this.lost.splice(0).filter((object) => !consents.includes(consentFor(object)));
     must(!lost, 'nothing protected is deleted without consent', `${lost && idOf(lost)} was`);
     this.isAsDeployed = result.code === 0 && state === 'healthy';
@@ -157,7 +172,7 @@ export class Player {
   }
 
   /** Runs a command with the mishap that its words name. */
-  private async disturbed(words: Words, start: () => Running) {
+  private async disturbed(words: Words, start: () => Running, edit: (name: string, ...args: string[]) => void) {
     const { cluster } = this;
     let writes = 0;
     const intercept = (request: Parameters<typeof isWrite>[0]) => {
@@ -170,7 +185,9 @@ export class Player {
     const others: Running[] = [];
     const at = (seconds: unknown, action: () => void) => cluster.clock.after(Number(seconds) * 1000 - 500, action);
     const approves = Object.values(words).includes('approve') ? PROMOTE_AT : [];
+    const [meanwhile, second] = words.meanwhile?.split('@') ?? [];
     const timers = [
+      ...(meanwhile ? [at(second, () => edit(...(meanwhile.split(':') as [string])))] : []),
       ...(words.interrupt ? [at(words.interrupt, running.interrupt)] : []),
       ...(words.abort ? [at(words.abort, () => others.push(cluster.command('abort')))] : []),
       ...approves.map((seconds) => at(seconds, () => others.push(cluster.command('promote')))),
