@@ -1,7 +1,9 @@
 /** Kubernetes objects from parsed documents. */
 import { isFromCluster } from '../model/kube/api/assigned';
-import { isBuiltIn, isRecord, type KubeObject } from '../model/kube/object';
+import { groupOf, isBuiltIn, isRecord, type KubeObject } from '../model/kube/object';
+import { hasToken } from '../model/kube/tokens';
 import { withHookName } from '../model/semantics/hooks';
+import { holdsSecrets } from '../model/semantics/secrets';
 import { InputError } from '../model/util/errors';
 import { lineAt, type SourceText } from './text';
 import { parseDocuments, refuse, type Leniency, type YamlDocument } from './yaml';
@@ -68,6 +70,11 @@ export function toObject(given: unknown, place: string): KubeObject {
   const fault = identityFault(value);
   if (fault) throw new InputError(`${place}: ${fault}`);
   const { status, ...object } = value as KubeObject;
+  if (hasValueInKey(object)) {
+    throw new InputError(
+      `${place}: a key of this ${object.kind} has ":" or "=" in it, and may hold its value; write KEY: VALUE, with a space after the colon`,
+    );
+  }
   object.metadata = { ...object.metadata };
   for (const field of SERVER_METADATA) delete object.metadata[field];
   if (object.metadata.annotations?.[LAST_APPLIED] !== undefined) {
@@ -76,6 +83,12 @@ export function toObject(given: unknown, place: string): KubeObject {
     object.metadata.annotations = annotations;
   }
   return object;
+}
+
+/** Messages and plans name a Secret's keys. No valid one has these characters. */
+function hasValueInKey(object: KubeObject): boolean {
+  const keys = holdsSecrets(object) ? [object.data, object.stringData].filter(isRecord).flatMap(Object.keys) : [];
+  return keys.some((key) => /[:=]/.test(key) && !hasToken(key)) && groupOf(object) === '';
 }
 
 function itemsOf(value: unknown): unknown[] | undefined {

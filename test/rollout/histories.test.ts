@@ -38,3 +38,17 @@ test('generated histories break no invariant', async () => {
   );
   expect(reports.join('\n')).toBe('');
 }, 3_600_000);
+
+// Kinds that the few seeds of a quick run do not reach.
+test.each([
+  'deploy web=1 web.canary=approve; deploy web=1 kill=7; add-env web; rollback',
+  'deploy agent=1 service=ClusterIP; set-pod-image agent 9; deploy agent=1 service=NodePort kill=9; rollback',
+  'deploy hook=2 kept=a service=NodePort; delete kill=7; deploy hook=2 kept=b service=ClusterIP',
+  'deploy web=1 team=b; deploy web=2 team=a hook=3 kill=26; deploy web=missing team=a hook=3',
+  'deploy agent=1; deploy agent=3 kill=10; rollback refuse=5',
+  'deploy agent=1 db=2; deploy agent=missing db=2 refuse=10; deploy agent=1 db=1',
+  'deploy agent=1 agent.surge agent.canary; deploy agent=3 agent.surge agent.canary meanwhile=add-node@4',
+  'deploy web=1 web.reads settings=a; deploy web=1 web.reads settings=b after=slow kill=16; remove-pod web; abort',
+])('%s', async (history) => {
+  expect(await new Player().play(history.split('; '))).toBeUndefined();
+});

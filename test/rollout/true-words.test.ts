@@ -81,6 +81,23 @@ test('a new pod that is edited during the deploy is replaced before it ends', as
   expect((await cluster.status()).code).toBe(0);
 });
 
+test.each(['pw:hunter2-secret', 'pw=hunter2-secret'])("a Secret's key %s is not printed", async (key) => {
+  const secret = [{ apiVersion: 'v1', kind: 'Secret', metadata: { name: 'login' }, stringData: { [key]: null } }];
+  const cluster = new Cluster();
+  for (const { code, output } of [await cluster.apply(secret), await cluster.plan(secret)]) {
+    expect([code, output]).toEqual([2, expect.stringContaining('a space after the colon')]);
+    expect(output).not.toContain('hunter2');
+  }
+});
+
+test('an object that the API server cannot decode is refused at once, although it answers 500', async () => {
+  const cluster = new Cluster();
+  const message = 'failed to convert new object (default/a; /v1, Kind=ConfigMap) to proper version: illegal base64';
+  cluster.fail(/^PATCH .*configmaps/, { status: 500, message });
+  const { stderr, seconds } = await cluster.apply([configMap('a', {})]);
+  expect([stderr, seconds]).toEqual([expect.stringContaining('ConfigMap/default/a is rejected'), 0]);
+});
+
 test('a suspended step has not passed', async () => {
   const objects = [deployment('web', 'app:1'), step('app:1', { suspend: true })];
   const { code, stderr } = await new Cluster().apply(objects, { flags: ['--timeout', '10s'] });

@@ -3,6 +3,7 @@ import { listed } from '../../model/util/values';
 import { createdAt, type Node, type Pod } from '../kube/types';
 import { isUp } from './node';
 import type { Observation } from './observation';
+import { isLeaving } from './pod';
 import { countPods, done, endedEarly, unobserved, type Progress, type Times } from './progress';
 
 /** A DaemonSet is done when each node that was there at the start, and is alive, has an available new pod. */
@@ -16,7 +17,11 @@ export function daemonSetProgress(observation: Observation, times: Times): Progr
   const complete = Math.min(updatedNumberScheduled, numberAvailable, fresh.length) >= desired && late.length === 0;
 
   // Nodes that join would keep moving the target. A node that died under a new pod still counts: the pod may have done it.
-  const joined = new Set(nodes.filter((node) => createdAt(node) >= times.startedAt).map(nameOf));
+  // So does one that joined early enough to get an old pod, since that version must be gone at the end.
+  const withOldPod = nodesOf(pods.filter((pod) => !fresh.includes(pod) && !isLeaving(pod)));
+  const joined = new Set(
+    nodes.filter((node) => createdAt(node) >= times.startedAt && !withOldPod.has(nameOf(node))).map(nameOf),
+  );
   const [started, waitedOn] = [nodesOf(fresh), nodesOf(late)];
   const settled = nodes.filter((node) => !joined.has(nameOf(node)) && suits(node, workload.spec.template.spec));
   const due = [...settled.filter((node) => isUp(node) || started.has(nameOf(node))).map(nameOf), ...unreadNodes];

@@ -25,8 +25,9 @@ export function isTransient(error: unknown): error is ApiError {
   if (!hasStatus(error, 0, 408, 429, 500, 502, 503, 504)) return false;
   // Server-side apply answers 500 to a manifest that does not fit the schema.
   return (
-    !/failed to create typed|is too large|larger than max|database space exceeded/.test(error.message) &&
-    !/CERT/.test(error.code ?? '')
+    !/failed to (create typed|convert new object)|is too large|larger than max|database space exceeded/.test(
+      error.message,
+    ) && !/CERT/.test(error.code ?? '')
   );
 }
 
