@@ -18,10 +18,9 @@ module.exports = {
   // The default leaves a core free, which on two cores doubles the time.
   maxWorkers: '100%',
   testTimeout: cluster ? 420_000 : 120_000,
-  // Looking a global up is slow in Jest's sandbox, which adds up over a long run of generated histories.
-  ...(process.env.HISTORIES && {
-    sandboxInjectedGlobals: 'Array Boolean Date JSON Map Math Number Object Promise Set String'.split(' '),
-  }),
+  // Looking a global up is slow in Jest's sandbox, and these are looked up all the time.
+  sandboxInjectedGlobals:
+    'Array Boolean Date JSON Map Math Number Object Promise RegExp Set String Symbol WeakMap'.split(' '),
   ...(cluster && {
     globalSetup: '<rootDir>/test/cluster/support/setup.ts',
     testSequencer: '<rootDir>/test/cluster/support/sequencer.js',

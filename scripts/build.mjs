@@ -6,7 +6,8 @@ import { createRequire } from 'node:module';
 import { basename } from 'node:path';
 
 const tsc = createRequire(import.meta.url).resolve('typescript/bin/tsc');
-const flags = ['--noCheck', '--tsBuildInfoFile', 'dist/build.tsbuildinfo'];
+// In its build mode, tsc finds that nothing has changed without reading the CDK's declarations.
+const flags = ['--build', 'scripts/tsconfig.build.json'];
 const { status } = spawnSync(process.execPath, [tsc, ...flags], { stdio: 'inherit' });
 if (status !== 0) process.exit(status ?? 1);
 

@@ -1,7 +1,7 @@
 /** Carries out a request, step by step, under the release's lock. The command and the Lambda both call this. */
 import { setTimeout as sleep } from 'node:timers/promises';
 import { InputError } from '../model/util/errors';
-import { conclude, remember } from './decide/history';
+import { conclude, remember, withLaterNews } from './decide/history';
 import { oneLine } from './decide/messages';
 import { admit, stackOwnersAfter } from './decide/stack-owners';
 import { stoppedOutcome } from './decide/stopped';
@@ -211,7 +211,8 @@ class Driver {
     else await lock.release(0);
     const { name, namespace } = this.store.release;
     if (this.hadWebhooks) await reinstateWebhooks(this.kube, `${namespace}/${name}`);
-    return outcome;
+    // A stack's repeated event must get the same answer.
+    return this.request.holder === undefined ? withLaterNews(outcome, record) : outcome;
   }
 
   /** Throws until the API server answers again. */

@@ -89,7 +89,7 @@ function checkSecret(object: KubeObject): void {
   for (const field of isKind(object, 'Secret') ? ['data', 'stringData'] : []) {
     const values = object[field] ?? {};
     if (!isRecord(values)) throw new InputError(`${idOf(object)}: ${field} is not a map; write it as KEY: VALUE lines`);
-    const key = Object.keys(values).find((name) => typeof values[name] !== 'string');
+    const key = Object.keys(values).find((name) => typeof (values[name] ?? '') !== 'string');
     if (key !== undefined) throw new InputError(`${idOf(object)}: ${field}.${key} is not a string; put it in quotes`);
   }
 }

@@ -1,5 +1,6 @@
 /** What the commands say and do after a killed run, a refused write or a lost record. */
 import { Cluster, configMap, deployment, job } from '../support/api-server';
+import { currentOwner } from '../support/api-server/clock';
 
 const annotations = (values) => ({ metadata: { annotations: values } });
 const REFUSAL = { status: 403, message: 'a policy forbids this' };
@@ -29,6 +30,20 @@ test('a rollback after a killed deploy also undoes what was edited since', async
   cluster.setImage('Deployment/web', 'app:9');
   expect(await cluster.rollback()).toMatchObject({ code: 0 });
   expect([imagesOf(cluster), (await cluster.status()).code]).toEqual([['app:1', 'app:1'], 0]);
+});
+
+test('a run that was cut off, and undone by another, says what is live now', async () => {
+  const cluster = await deployed([deployment('web', 'app:1')]);
+  const first = cluster.apply([deployment('web', 'app:slow')]);
+  await cluster.until(() => imagesOf(cluster).includes('app:slow'));
+  const cutOff = () => (currentOwner.getStore() === firstProcess ? 'unreachable' : undefined);
+  let firstProcess;
+  cluster.interceptors.add(() => void (firstProcess ??= currentOwner.getStore()));
+  await cluster.until(() => firstProcess);
+  cluster.interceptors.add(cutOff);
+  expect(await cluster.apply([deployment('web', 'app:3')])).toMatchObject({ code: 0 });
+  cluster.interceptors.delete(cutOff);
+  expect((await first).stderr).toContain('restored revision 1; another run has since deployed revision 3');
 });
 
 describe('a delete', () => {

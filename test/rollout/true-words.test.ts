@@ -98,6 +98,35 @@ test('an object that the API server cannot decode is refused at once, although i
   expect([stderr, seconds]).toEqual([expect.stringContaining('ConfigMap/default/a is rejected'), 0]);
 });
 
+test('a key with no value is an empty one, for the plan and the deploy', async () => {
+  const secret = (stringData) => [{ apiVersion: 'v1', kind: 'Secret', metadata: { name: 'login' }, stringData }];
+  const cluster = await deployed(secret({ token: null }));
+  expect(cluster.get('Secret/login').data).toEqual({ token: '' });
+  const plans = [
+    await cluster.plan(secret({ token: null })),
+    await cluster.plan(secret({ token: '' })),
+    await cluster.plan(secret({})),
+  ];
+  expect(plans.map(({ report }) => report.objects.length)).toEqual([0, 0, 1]);
+});
+
+test('a kept object that has left the release does not go with its owner in a later deploy', async () => {
+  const [base, owner] = [configMap('base', {}), configMap('owner', {})];
+  const cluster = await deployed([
+    base,
+    owner,
+    configMap('kept', {}, annotations({ 'helm.sh/resource-policy': 'keep' })),
+  ]);
+  const ownerReferences = [
+    { apiVersion: 'v1', kind: 'ConfigMap', name: 'owner', uid: cluster.get('ConfigMap/owner').metadata.uid },
+  ];
+  cluster.edit('ConfigMap/kept', { metadata: { ownerReferences } }, 'some-operator');
+  await cluster.apply([base, owner]);
+  expect((await cluster.apply([base])).stderr).toContain('kept stays in the cluster although its owner is deleted');
+  await cluster.advance(5);
+  expect(cluster.list('ConfigMap').map(({ metadata }) => metadata.name)).toEqual(['base', 'kept']);
+});
+
 test('a suspended step has not passed', async () => {
   const objects = [deployment('web', 'app:1'), step('app:1', { suspend: true })];
   const { code, stderr } = await new Cluster().apply(objects, { flags: ['--timeout', '10s'] });

@@ -10,6 +10,8 @@ type SpellQuantity = (value: unknown) => unknown;
 
 /** Their controllers compare templates as text, so `1Gi` in place of `1073741824` restarts the pods. */
 const COMPARED_AS_TEXT = new Set(['DaemonSetSpec', 'StatefulSetSpec']);
+/** Of these, the API server stores a key with no value as an empty one, which pods can read. */
+const HOLD_FILES = new Set(['ConfigMap', 'Secret']);
 
 /**
  * A copy of the object without what the server sets, without fields at their defaults, and with one spelling for each
@@ -54,13 +56,18 @@ function normalizeStruct(
     if (struct[key] == null) continue;
     const fieldType = fields.get(key) ?? ANY;
     const asText = key === 'template' && COMPARED_AS_TEXT.has(type.name);
-    const value = normalizeValue(struct[key], fieldType, asText ? storedQuantity : spell);
+    const given = HOLD_FILES.has(type.name) && fieldType.form === 'map' ? withEmptyValues(struct[key]) : struct[key];
+    const value = normalizeValue(given, fieldType, asText ? storedQuantity : spell);
     if (isEmpty(value, fieldType) && !EMPTY_STRING_COUNTS.has(`${type.name}.${key}`)) continue;
     if (defaults && fieldType !== ANY && sameValue(value, defaultOf(defaults[key], struct))) continue;
     setField(normal, key, value);
   }
   CANONICAL_FORMS[type.name]?.(normal);
   return normal;
+}
+
+function withEmptyValues(map: unknown): unknown {
+  return isRecord(map) ? Object.fromEntries(Object.entries(map).map(([key, value]) => [key, value ?? ''])) : map;
 }
 
 function defaultOf(entry: unknown, owner: Record<string, unknown>): unknown {

@@ -57,6 +57,19 @@ export function remember(record: ReleaseRecord, outcome: Outcome): Outcome {
   return outcome;
 }
 
+/** The outcome of a request that another run has ended, which may have changed the release again since. */
+export function withLaterNews(outcome: Outcome, { outcomes }: ReleaseRecord): Outcome {
+  const later = outcomes.slice(outcomes.findIndex(({ requestId }) => requestId === outcome.requestId) + 1);
+  const last = later.findLast(({ result }) => result === 'deployed' || result === 'deleted');
+  if (!last) return outcome;
+  const lines = outcome.message.split('\n');
+  const state = Math.min(lines.length - 1, 1);
+  return {
+    ...outcome,
+    message: lines.with(state, `${lines[state]}; another run has since ${last.message}`).join('\n'),
+  };
+}
+
 /** The cause, then what became of the release, then the details. Without a result, the restore is still running. */
 export function failureMessage(record: ReleaseRecord, operation: Operation, result?: Result): string {
   const { failure, obstacles, request } = operation;

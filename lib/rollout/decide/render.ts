@@ -99,7 +99,7 @@ export function secretValues(objects: Iterable<KubeObject>): string[] {
 /** Moves a Secret's values into `data`. The API server does not track the keys of `stringData`, so it could not remove one that is dropped. */
 export function fillSecret(secret: KubeObject, fetched: StringMap = {}): void {
   const literal = Object.entries(isRecord(secret.stringData) ? secret.stringData : {}).map(
-    ([key, value]) => [key, Buffer.from(String(value)).toString('base64')] as const,
+    ([key, value]) => [key, Buffer.from((value ?? '') as string).toString('base64')] as const,
   );
   const data = { ...(secret.data as StringMap | undefined), ...Object.fromEntries(literal), ...fetched };
   delete secret.stringData;

@@ -5,7 +5,7 @@ import { storesData, whyKept } from '../../model/semantics/retention';
 import { mapParallel } from '../../model/util/parallel';
 import { ApiError, hasStatus, unless } from '../kube/errors';
 import { readAll } from '../kube/read-all';
-import type { Controller, Live } from '../kube/types';
+import { refOf, type Controller, type Live } from '../kube/types';
 import type { Run } from './run';
 
 const CLAIM = { apiVersion: 'v1', kind: 'PersistentVolumeClaim' };
@@ -37,11 +37,12 @@ export async function protectDependents(run: Run, doomed: readonly Live[], kept:
     const { ownerReferences: owners = [], resourceVersion } = live.metadata;
     const fatal = await mapParallel(owners, (owner) => leadsTo(run, uids, owner, live.metadata.namespace, DEPTH));
     if (!fatal.includes(true)) return;
+    // A StatefulSet's controller may come first with the same edit.
+    run.warn(`${idOf(live)} stays in the cluster although its owner is deleted`);
     const ownerReferences = owners.filter((_, index) => !fatal[index]);
     await run.kube.patch(live, { metadata: { resourceVersion, ownerReferences } }).catch((error: unknown) => {
       throw hasStatus(error, 409) ? new ApiError(error.message, 503) : error;
     });
-    run.warn(`${idOf(live)} stays in the cluster although its owner is deleted`);
   });
   return [];
 }
@@ -58,8 +59,17 @@ async function precious(run: Run, doomed: readonly Live[], kept: readonly Live[]
     run.kube,
     manifests.filter((object) => storesData(object) || whyKept(object)),
   );
-  const all = [...kept, ...marked.values(), ...claims.flatMap((list) => list ?? [])];
+  const all = [...kept, ...marked.values(), ...(await leftEarlier(run)), ...claims.flatMap((list) => list ?? [])];
   return [...new Map(all.map((live) => [idOf(live), live])).values()];
+}
+
+/** What the release has let go of, and is still there and precious. The record forgets the rest. */
+async function leftEarlier({ kube, record }: Run): Promise<Live[]> {
+  if (!record.left) return [];
+  const lives = await mapParallel(Object.values(record.left), (ref) => unless([403], kube.getAnyVersion(ref)));
+  const left = lives.filter((live) => live !== undefined).filter((live) => storesData(live) || whyKept(live));
+  record.left = Object.fromEntries(left.map((live) => [idOf(live), refOf(live)]));
+  return left;
 }
 
 async function leadsTo(
@@ -77,6 +87,7 @@ async function leadsTo(
   const owner = await run.recent(`owner ${uid}`, 5, () => unless([403], run.kube.get(ref)));
   for (const next of owner?.metadata.ownerReferences ?? []) {
     if (!owner || !(await leadsTo(run, doomed, next, namespace, depth - 1))) continue;
+    run.warn(`Kubernetes deletes ${idOf(owner)} too, since its owner ${next.kind}/${next.name} goes`);
     await retainClaims(run, owner);
     return true;
   }

@@ -1,4 +1,5 @@
 /** The one way in which the engine deletes a release's objects. What holds data or is marked to be kept is let go. */
+import { annotationOf } from '../../model/formats/annotations';
 import { idOf, isKind, type KubeObject } from '../../model/kube/object';
 import { storesData, whyKept } from '../../model/semantics/retention';
 import { mapParallel } from '../../model/util/parallel';
@@ -7,7 +8,7 @@ import { inGroups } from '../decide/order';
 import { FORMER_OWNER, isOwnedBy, OWNER } from '../decide/ownership';
 import { isRestoring } from '../decide/transitions';
 import { readAll } from '../kube/read-all';
-import type { Live, Ref } from '../kube/types';
+import { refOf, type Live, type Ref } from '../kube/types';
 import { consents, protectDependents } from './dependents';
 import type { Run } from './run';
 
@@ -23,6 +24,8 @@ export interface Disposal {
 export async function dispose(run: Run, refs: readonly Ref[], { spare, onGone }: Disposal = {}): Promise<Live[]> {
   const lives = await readAll(run.kube, refs);
   const owned = [...lives.values()].filter((live) => isOwnedBy(live, run.owner));
+  // A run may have been killed between letting one go and saving that.
+  for (const live of lives.values()) if (annotationOf(live, FORMER_OWNER) === run.owner) noteLeft(run, live);
   const ownedIds = new Set(owned.map(idOf));
   for (const id of refs.map(idOf)) if (!ownedIds.has(id)) onGone?.(id);
 
@@ -69,7 +72,12 @@ export async function dispose(run: Run, refs: readonly Ref[], { spare, onGone }:
 /** Leaves the object in the cluster, unowned. The same release may take it back without being asked to. */
 export async function letGo(run: Run, live: Live, reason: string): Promise<void> {
   await run.kube.patch(live, { metadata: { annotations: { [OWNER]: null, [FORMER_OWNER]: run.owner } } });
+  noteLeft(run, live);
   run.warn(`${idOf(live)} stays in the cluster, unowned: ${reason}`);
+}
+
+function noteLeft({ record }: Run, live: Live): void {
+  (record.left ??= {})[idOf(live)] = refOf(live);
 }
 
 /** What an object that has been deleted still waits for. */

@@ -208,6 +208,8 @@ export interface ReleaseRecord {
   holders: StackOwner[];
   /** Of the latest requests. */
   outcomes: Outcome[];
+  /** The objects that it has left in the cluster, by id. No later deletion may take one with it, as its owner. */
+  left?: Record<string, Ref>;
   /** What the last restore could not put back, until a deploy succeeds. */
   unrestored?: string[];
   operation?: Operation;
