@@ -24,7 +24,8 @@ export interface RegistryRequest {
 export interface RegistryResponse {
   readonly url: URL;
   readonly status: number;
-  readonly headers: Headers;
+  /** By name, in lower case. */
+  readonly headers: ReadonlyMap<string, string>;
   readonly body: Buffer;
 }
 
@@ -111,7 +112,7 @@ async function exchange(
     return {
       url,
       status: response.statusCode ?? 0,
-      headers: new Headers(received),
+      headers: new Map(received),
       body: await readBody(url, response),
     };
   } catch (error) {

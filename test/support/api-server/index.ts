@@ -24,6 +24,13 @@ jest.mock('../../../lib/rollout/kube/transport', () => {
   const actual = jest.requireActual('../../../lib/rollout/kube/transport');
   return { ...actual, createTransport: (connection: unknown) => mockTransport() ?? actual.createTransport(connection) };
 });
+// A child process takes real time, and these manifests are in no repository.
+jest.mock('../../../lib/rollout/kube/exec-plugin', () => {
+  const actual = jest.requireActual('../../../lib/rollout/kube/exec-plugin');
+  const outputOf = (...args: unknown[]) =>
+    mockTransport() && args[0] === 'git' ? Promise.reject(new Error('no repository')) : actual.outputOf(...args);
+  return { ...actual, outputOf };
+});
 // The plan loads this by its compiled name.
 jest.mock('../../../lib/rollout/live.js', () => jest.requireActual('../../../lib/rollout/live'), { virtual: true });
 
