@@ -12,7 +12,8 @@ module.exports = {
   testMatch: ['**/*.test.ts'],
   testPathIgnorePatterns: [
     cluster ? '<rootDir>/test/(?!cluster/)' : '<rootDir>/test/cluster/',
-    ...(process.env.ROLLSAFE_CDK_TESTS ? [] : ['\\.cdk\\.test\\.ts$']),
+    // These have commands of their own, which keeps `npm test` under two minutes.
+    ...(process.env.ROLLSAFE_SLOW_TESTS ? [] : ['\\.cdk\\.test\\.ts$', '<rootDir>/test/action/']),
   ],
   transform: { '\\.ts$': ['@swc/jest', { jsc: { parser: { syntax: 'typescript' }, target: 'es2022' } }] },
   // The default leaves a core free, which on two cores doubles the time.
