@@ -1,12 +1,18 @@
 /**
  * Each line of stored/interrupted-1.jsonl is what the engine of the first release left in the in-memory cluster, when
  * its second deploy was killed in a phase. The first deploy had `app:1`, and ConfigMaps `settings` and `dropped`.
+ * interrupted-2.jsonl has the same from the second release, with a canary, in phases that only format 2 has.
  */
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { Cluster, configMap, deployment, type Obj } from '../support/api-server';
 
-const lines = readFileSync(join(__dirname, 'stored/interrupted-1.jsonl'), 'utf8').trim().split('\n');
+const lines = [1, 2].flatMap((format) =>
+  readFileSync(join(__dirname, `stored/interrupted-${format}.jsonl`), 'utf8')
+    .trim()
+    .split('\n'),
+);
+const OF_FORMAT_2 = ['canary', 'repair', 'retire', 'verify'];
 const SAMPLES = Object.fromEntries(lines.map((line) => JSON.parse(line)).map((sample) => [sample.phase, sample]));
 
 async function interruptedIn(phase: string) {
@@ -45,14 +51,17 @@ const SECOND = {
   pullPods: [],
 };
 
-test.each(['pull', 'apply', 'watch', 'steps', 'prune'])('a deploy killed in "%s" is finished', async (phase) => {
-  const { cluster, manifests } = await interruptedIn(phase);
-  expect(await cluster.apply(manifests)).toMatchObject({ code: 0 });
-  expect(stateOf(cluster)).toEqual(SECOND);
-  expect((await cluster.status()).report).toMatchObject({ state: 'healthy', revision: 2 });
-});
+test.each(['pull', 'apply', 'watch', 'steps', 'prune', ...OF_FORMAT_2])(
+  'a deploy killed in "%s" is finished',
+  async (phase) => {
+    const { cluster, manifests } = await interruptedIn(phase);
+    expect(await cluster.apply(manifests)).toMatchObject({ code: 0 });
+    expect(stateOf(cluster)).toEqual(SECOND);
+    expect((await cluster.status()).report).toMatchObject({ state: 'healthy', revision: 2 });
+  },
+);
 
-test.each(['pull', 'apply', 'watch', 'steps', 'revert', 'settle', 'clean'])(
+test.each(['pull', 'apply', 'watch', 'steps', 'revert', 'settle', 'clean', ...OF_FORMAT_2])(
   'a deploy killed in "%s" is restored',
   async (phase) => {
     const { cluster } = await interruptedIn(phase);
