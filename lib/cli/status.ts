@@ -63,6 +63,9 @@ function notesOf(record: ReleaseRecord, state: string): string[] {
     operation &&
       `the run of ${operation.request.by} is at its phase "${operation.phase}", since ${timeText(operation.since)}`,
     ...(operation ? canaryNotes(operation) : []),
-    state === 'interrupted' && 'the next apply, abort, rollback or delete finishes or restores it',
+    state === 'interrupted' &&
+      (operation?.phase === 'remove'
+        ? 'the next delete finishes it; an apply or a rollback stops it, and makes what is missing anew'
+        : 'the next apply, abort, rollback or delete finishes or restores it'),
   ].filter((note) => typeof note === 'string');
 }

@@ -55,7 +55,8 @@ export async function makePlan(request: PlanRequest): Promise<Plan> {
   const paired = applied.map(({ cluster }) => cluster);
   const chosen = live && chooseCluster(paired, live);
   const view = live && chosen && (await viewCluster(chosen, live, request.before !== undefined, request.after.lockUse));
-  const clusters = view && !request.before ? [view.cluster] : paired;
+  const clusters =
+    view && !request.before ? [view.cluster] : paired.map((each) => (view && each === chosen ? view.cluster : each));
 
   const several = clusters.length > 1;
   const parts = clusters.map((cluster) => planCluster(cluster, after, request, view, several));
@@ -110,7 +111,7 @@ export async function makePlan(request: PlanRequest): Promise<Plan> {
     notes: [
       ...new Set([
         ...notesOf(request, objectsOnly, facts),
-        ...applied.flatMap(({ note }) => note ?? []),
+        ...[...applied, view].flatMap((each) => each?.note ?? []),
         ...unmatchedAccepts(findings, accept),
         ...staleWaiverNotes(standing, waivers),
       ]),

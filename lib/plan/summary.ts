@@ -11,7 +11,7 @@ type Facts = Pick<
 >;
 
 /** Rules whose findings say that pods may restart unseen. */
-const IN_THE_DARK = ['unknown-effect', 'objects-not-visible', 'baseline-unreadable'];
+const IN_THE_DARK = ['unknown-effect', 'objects-not-visible', 'baseline-unreadable', 'unfinished-run'];
 
 /** The clauses as one sentence. */
 export function summaryOf(facts: Facts): string {
@@ -94,7 +94,12 @@ function quietClause({ objects, resources, findings, replacedPods }: Facts): str
   ]);
   const one = actions.length === 1;
   const only = (['create', 'delete'] as const).find((kind) => actions.every((action) => action === kind));
-  const none = replacedPods ? 'no workload restarts' : 'no pod restarts';
+  const bare = findings
+    .filter(({ rule }) => rule === 'no-pod-left')
+    .flatMap(objectsOf)
+    .filter((id) => id.startsWith('Pod/'));
+  const none =
+    bare.length > 0 ? `containers of ${listed(bare)} restart` : `no ${replacedPods ? 'workload' : 'pod'} restarts`;
   const effect = isInTheDark({ objects, findings }) ? 'the plan cannot see what that does to pods' : none;
   if (only) return `${subject} ${one ? 'is' : 'are'} ${only}d, and ${effect}`;
   const deleted = actions.filter((action) => action === 'delete').length;

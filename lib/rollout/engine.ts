@@ -139,6 +139,7 @@ class Driver {
 
     if (held.run?.operation !== record.operation)
       held.run = new Run(held.kube, this.store, record, record.operation, this.options.log, this.options.readAlarm);
+    held.run.isOverruled = this.overrules(record.operation.request);
     const reason = this.reasonToAbort(held.run);
     const result = await (reason ? abort(held.run, { cause: reason, details: [] }) : tick(held.run));
     if (result !== 'over') return result;
@@ -180,13 +181,22 @@ class Driver {
     return 'moved';
   }
 
-  /** An interrupted deploy is finished if this request wants the same, and restored if not. */
+  /** An interrupted deploy is finished if this request wants the same, and restored if not. A deploy ends a delete. */
   private reasonToAbort({ operation }: Run): string | undefined {
+    if (operation.phase === 'remove' && this.overrules(operation.request))
+      return `the delete was interrupted, and ${this.request.by} then asked for a deploy`;
     if (!canRestore(operation)) return undefined;
     if (this.options.signal?.aborted) return 'the deploy was interrupted';
     const { id, by } = this.request;
     if (operation.request.id === id || wantsSame(operation.request, this.request)) return undefined;
     return `the deploy was interrupted, and ${by} then asked for something else`;
+  }
+
+  /** Whether this request may want what an interrupted one has yet to delete. A stack's events come in order. */
+  private overrules(interrupted: Request): boolean {
+    const { id, action, holder } = this.request;
+    const areEvents = holder !== undefined && interrupted.holder !== undefined;
+    return action === 'apply' && id !== interrupted.id && !areEvents && !wantsSame(interrupted, this.request);
   }
 
   private async end(lock: Lock, { record, operation }: Run): Promise<void> {

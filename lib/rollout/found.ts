@@ -2,6 +2,7 @@
 import { Annotation, annotationOf, isShared } from '../model/formats/annotations';
 import { idOf, isKind, isWorkload, podTemplateOf, type KubeObject } from '../model/kube/object';
 import { isInstallOnly, isStep, whyLeftOut } from '../model/semantics/hooks';
+import { whyKept } from '../model/semantics/retention';
 import { pinsTakenAsLive, withPins, type LockUse } from '../model/semantics/unpinned';
 import { mapParallel } from '../model/util/parallel';
 import { strayCanaries, type StrayCanary } from './canary/strays';
@@ -9,6 +10,8 @@ import { asFound } from './decide/drift';
 import { expires } from './decide/jobs';
 import { isOwnedBy, OWNER } from './decide/ownership';
 import { configHash, configRef, fillSecret, outsideConfigIds, render } from './decide/render';
+import { restorePointOf } from './decide/restore-point';
+import { fateOf } from './decide/stopped';
 import { touched } from './decide/transitions';
 import { handEditOf, holdsData } from './health/edited-pod';
 import { isLeaving } from './health/pod';
@@ -32,31 +35,62 @@ export interface FoundObject {
   readonly editedPods: { pod: string; cause: string }[];
   /** What a deploy must deal with first, which the manifest does not show. */
   readonly obstacle?: string;
+  /** Whether it is marked to be kept, also if only by hand. */
+  readonly isKept?: boolean;
 }
 
-/** Every object, by id, of the releases that own these live objects and of the `named` one, as far as their records may be read. */
+/** What a plan needs to know of some releases. */
+export interface FoundReleases {
+  /** Their objects, by id. */
+  readonly objects: Map<string, FoundObject>;
+  /** Their runs that have not ended, and what the next deploy first does about each. */
+  readonly unfinished: { release: string; message: string }[];
+}
+
+/** The releases that own these live objects and of the `named` one, as far as their records may be read. */
 export async function findReleases(
   kube: Kube,
   lives: readonly KubeObject[],
   lockUse?: LockUse,
   named?: ReleaseId,
-): Promise<Map<string, FoundObject>> {
+): Promise<FoundReleases> {
   const owners = new Set(lives.flatMap((live) => annotationOf(live, OWNER) ?? []));
   if (named) owners.add(`${named.namespace}/${named.name}`);
-  const releases = await mapParallel([...owners], (owner) => unless([403], findRelease(kube, owner, lockUse)));
-  return new Map(releases.flatMap((entries) => entries ?? []));
+  const found: FoundReleases = { objects: new Map(), unfinished: [] };
+  for (const release of owners) {
+    const [, namespace, name] = /^([a-z0-9-]+)\/([a-z0-9-]+)$/.exec(release) ?? [];
+    const store = namespace && name ? new Store(kube, { name, namespace }) : undefined;
+    const record = store && (await unless([403], store.readRecord()))?.record;
+    if (!store || !record) continue;
+    if (record.operation) found.unfinished.push({ release, message: fateOf(record.operation) });
+    for (const entry of (await unless([403], findObjects(kube, store, record, lockUse))) ?? [])
+      found.objects.set(...entry);
+  }
+  return found;
 }
 
-async function findRelease(kube: Kube, owner: string, lockUse?: LockUse): Promise<[string, FoundObject][]> {
-  const [, namespace, name] = /^([a-z0-9-]+)\/([a-z0-9-]+)$/.exec(owner) ?? [];
-  if (!namespace || !name) return [];
-  const store = new Store(kube, { name, namespace });
-  const record = (await store.readRecord())?.record;
-  const payload = record && (await store.readPayload(revisionOf(record, record.current)?.payload));
-  if (!record || !payload) return [];
+/** The objects of the live revision, and those that it has dropped and a later deploy is still to prune. */
+async function findObjects(
+  kube: Kube,
+  store: Store,
+  record: ReleaseRecord,
+  lockUse?: LockUse,
+): Promise<[string, FoundObject][]> {
+  const owner = `${store.release.namespace}/${store.release.name}`;
+  const payload = await store.readPayload(revisionOf(record, record.current)?.payload);
+  if (!payload) return [];
 
-  const sources = payload.objects.filter((object) => !isShared(object));
-  const lives = await readAll(kube, sources);
+  const recorded = payload.objects.filter((object) => !isShared(object));
+  const ids = new Set(payload.objects.map(idOf));
+  const unpruned = Object.entries(record.inventory).flatMap(([id, ref]) => (ids.has(id) ? [] : [ref]));
+  const lives = await readAll(kube, [...recorded, ...unpruned]);
+  const sources = [
+    ...recorded,
+    ...unpruned
+      .flatMap((ref) => lives.get(idOf(ref)) ?? [])
+      .map((live) => restorePointOf(live, live))
+      .map(withoutOwner),
+  ];
   const workloads = [...lives.values()].filter(isWorkload);
   const observed = await unless(
     [403],
@@ -93,20 +127,24 @@ async function findRelease(kube: Kube, owner: string, lockUse?: LockUse): Promis
         {
           ...withLockedImages(manifestFound(live, source, rendered.get(id))),
           editedPods,
-          obstacle: obstacleOf(live, record, strays),
+          obstacle: obstacleOf(live, strays),
+          isKept: whyKept(live) !== undefined,
         },
       ],
     ];
   });
 }
 
-function obstacleOf(live: Live, { operation }: ReleaseRecord, strays: StrayCanary[]): string | undefined {
+function obstacleOf(live: Live, strays: StrayCanary[]): string | undefined {
   if (live.metadata.deletionTimestamp)
     return 'it is being deleted; this deploy waits for that and makes it anew, or fails if it stays';
   const stray = strays.find(({ workload }) => workload === idOf(live));
-  if (stray) return `an earlier run has left its canary ${idOf(stray.set)}, which this deploy deletes`;
-  if (!operation?.canaries?.[idOf(live)]) return undefined;
-  return `the deploy of ${operation.request.by} has not ended, and holds its canary; that is finished or restored first`;
+  return stray && `an earlier run has left its canary ${idOf(stray.set)}, which this deploy deletes`;
+}
+
+function withoutOwner(object: KubeObject): KubeObject {
+  const { [OWNER]: _, ...annotations } = object.metadata.annotations ?? {};
+  return { ...object, metadata: { ...object.metadata, annotations } };
 }
 
 function manifestFound(live: Live, source: KubeObject, rendered: KubeObject | undefined): KubeObject {

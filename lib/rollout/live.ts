@@ -1,7 +1,7 @@
 import type { KubeObject } from '../model/kube/object';
 import type { LockUse } from '../model/semantics/unpinned';
 import { mapParallel } from '../model/util/parallel';
-import { findReleases, type FoundObject } from './found';
+import { findReleases, type FoundReleases } from './found';
 import type { Kube } from './kube/client';
 import { connect, contextNamespace, type KubeconfigOptions } from './kube/kubeconfig';
 import { readerOf } from './kube/read-all';
@@ -13,12 +13,8 @@ export interface ClusterReader {
   readonly namespace?: string;
   /** Each object as the cluster has it now, in the same order; `undefined` where it does not exist. */
   readonly read: (objects: readonly KubeObject[]) => Promise<(KubeObject | undefined)[]>;
-  /** Every object of the releases that own these live objects and of the `named` one, as the next deploy will find it. */
-  readonly find: (
-    lives: readonly KubeObject[],
-    lockUse?: LockUse,
-    named?: ReleaseId,
-  ) => Promise<Map<string, FoundObject>>;
+  /** The releases that own these live objects and the `named` one, as the next deploy will find them. */
+  readonly find: (lives: readonly KubeObject[], lockUse?: LockUse, named?: ReleaseId) => Promise<FoundReleases>;
   /** Whether the object's kind is namespaced, or `undefined` if the cluster does not serve it. */
   readonly discover: (object: KubeObject) => Promise<boolean | undefined>;
 }

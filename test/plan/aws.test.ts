@@ -2,7 +2,7 @@ import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { avoidLeavingNodes } from '../../lib/model/semantics/leaving-nodes';
 import { OVER_CLOUDFORMATION_TIMEOUT } from '../../lib/plan/predict/cloudformation-timeout';
-import { DRIFT } from '../../lib/plan/predict/live';
+import { DRIFT, UNFINISHED_RUN } from '../../lib/plan/predict/live';
 import { STACK_RULES } from '../../lib/plan/rules';
 import { annotated, everything, file, named, plan, ROOT, rules, web, workload } from './support';
 import { assembly, manifest, release, resource, template } from './templates';
@@ -412,7 +412,7 @@ describe('other resources', () => {
 
 test('every rule has an entry in the docs, with its severity', () => {
   const docs = readFileSync(join(ROOT, 'docs/plan.md'), 'utf8');
-  for (const { id, severity, destructive } of [...STACK_RULES, OVER_CLOUDFORMATION_TIMEOUT, DRIFT]) {
+  for (const { id, severity, destructive } of [...STACK_RULES, OVER_CLOUDFORMATION_TIMEOUT, DRIFT, UNFINISHED_RUN]) {
     expect(docs).toContain(`| \`${id}\` | ${severity}${destructive ? ', can be accepted' : ''} |`);
   }
 });

@@ -1,5 +1,5 @@
 /** What the commands say and do after a killed run, a refused write or a lost record. */
-import { Cluster, configMap, deployment, job } from '../support/api-server';
+import { claim, Cluster, configMap, deployment, job } from '../support/api-server';
 import { currentOwner } from '../support/api-server/clock';
 
 const annotations = (values) => ({ metadata: { annotations: values } });
@@ -131,39 +131,52 @@ describe('a held canary', () => {
   });
 });
 
-describe('a pod that starts with the config of a deploy that then fails', () => {
-  const container = { envFrom: [{ configMapRef: { name: 'settings' } }] };
-  const step = job('smoke', 'app:unready', annotations({ 'rollsafe.dev/step': '{"order":1}' }));
+describe('a dead run that had consent to delete a claim', () => {
+  const flags = ['--accept', 'data-deleted:PersistentVolumeClaim/default/data'];
+  const [web, data] = [deployment('web', 'app:1'), claim('data')];
+  const killAt = ({ method, path }) => method === 'DELETE' && path.includes('persistentvolumeclaims');
+  const RUNS = {
+    delete: (cluster) => cluster.delete({ flags, killAt }),
+    deploy: (cluster) => cluster.apply([web], { flags, killAt }),
+  };
 
-  async function failedWith(more) {
-    const app = (mode) => [configMap('settings', { mode }), deployment('web', 'app:1', { container, ...more })];
-    const cluster = await deployed(app('good'));
-    await cluster.advance(5);
-    const [evicted, bystander] = cluster.pods('app=web').map(({ metadata }) => metadata.name);
-    const run = cluster.apply([...app('bad'), step], { flags: ['--timeout', '20s'] });
-    await cluster.until(() => cluster.get('Job/smoke'));
-    cluster.remove(`Pod/${evicted}`);
-    await cluster.advance(5);
-    const names = () => cluster.pods('app=web').map(({ metadata }) => metadata.name);
-    const stale = names().find((name) => name !== bystander);
-    const { stderr } = await run;
-    expect(names()).toContain(bystander);
-    return { stderr, isLeft: names().includes(stale), state: (await cluster.status()).report.state };
-  }
+  describe.each(['delete', 'deploy'])('was a %s', (kind) => {
+    test.each(['apply', 'rollback'])('and %s keeps the claim', async (command) => {
+      const cluster = await deployed([web, data]);
+      const { uid } = cluster.get('PersistentVolumeClaim/data').metadata;
+      expect((await RUNS[kind](cluster)).code).toBe(137);
+      expect(await (command === 'apply' ? cluster.apply([web, data]) : cluster.rollback())).toMatchObject({ code: 0 });
+      expect([cluster.get('PersistentVolumeClaim/data').metadata.uid, (await cluster.status()).code]).toEqual([uid, 0]);
+    });
 
-  test('is replaced by the restore, and no other is', async () => {
-    expect(await failedWith({})).toEqual({
-      stderr: expect.stringContaining('restored revision 1'),
-      isLeft: false,
-      state: 'healthy',
+    test('and the same command goes on with it', async () => {
+      const cluster = await deployed([web, data]);
+      await RUNS[kind](cluster);
+      expect(await (kind === 'delete' ? cluster.delete() : cluster.apply([web]))).toMatchObject({ code: 0 });
+      expect(cluster.get('PersistentVolumeClaim/data')).toBeUndefined();
     });
   });
+});
 
-  test('stays if it holds data, and the restore is not called whole', async () => {
-    expect(await failedWith(annotations({ 'rollsafe.dev/holds-data': 'true' }))).toEqual({
-      stderr: expect.stringMatching(/could not wholly restore.*failed deploy's ConfigMap\/default\/settings/),
-      isLeft: true,
-      state: 'unhealthy',
-    });
-  });
+test('the plan says what the restore of a dead run restarts and deletes', async () => {
+  const cluster = await deployed([deployment('web', 'app:1')]);
+  await killed(cluster, [deployment('web', 'app:unready'), configMap('new', {})], () => imagesOf(cluster).length > 2);
+  const { report } = await cluster.plan([deployment('web', 'app:1')], { flags: ['--release', 'app'] });
+  expect([report.verdict, report.summary]).toEqual(['review', expect.not.stringContaining('no pod restarts')]);
+  expect(report.findings).toContainEqual(
+    expect.objectContaining({
+      rule: 'unfinished-run',
+      message: expect.stringMatching(/restarts Deployment\S+web; deletes .*ConfigMap\S+new$/),
+    }),
+  );
+});
+
+test('the plan shows the pruning that an earlier deploy has left', async () => {
+  const [kept, dropped] = [configMap('a', {}), configMap('b', {})];
+  const cluster = await deployed([kept, dropped]);
+  cluster.fail(/^DELETE .*configmaps/, REFUSAL, 1);
+  await cluster.apply([kept]);
+  expect((await cluster.plan([kept])).report.objects).toMatchObject([{ id: 'ConfigMap/default/b', action: 'delete' }]);
+  await cluster.apply([kept]);
+  expect((await cluster.plan([kept])).report.verdict).toBe('unchanged');
 });

@@ -196,6 +196,31 @@ test('a release beside large objects of others does not download them all', asyn
 });
 
 describe('plan --live', () => {
+  test('shows that an object which was marked by hand stays', async () => {
+    const before = [configMap('a', {}), configMap('b', {})];
+    const cluster = await deployed(before);
+    cluster.edit('ConfigMap/b', annotations({ 'rollsafe.dev/keep': 'true' }));
+    for (const options of [{}, { before }])
+      expect((await cluster.plan([before[0]], options)).report.objects).toMatchObject([{ action: 'orphan' }]);
+  });
+
+  test("leaves out an edit to a hook of Helm's install", async () => {
+    const hook = (value) => [configMap('a', { value }, annotations({ 'helm.sh/hook': 'pre-install' }))];
+    const cluster = await deployed(hook('first'));
+    expect((await cluster.plan(hook('second'))).report).toMatchObject({
+      objects: [],
+      notes: expect.arrayContaining([expect.stringContaining('hooks')]),
+    });
+  });
+
+  test("says that a bare Pod's container restarts", async () => {
+    const pod = (image) => [
+      { apiVersion: 'v1', kind: 'Pod', metadata: { name: 'one' }, spec: { containers: [{ name: 'main', image }] } },
+    ];
+    const { report } = await (await deployed(pod('app:1'))).plan(pod('app:2'));
+    expect([report.verdict, report.summary]).toEqual(['review', expect.stringMatching(/Pod\/default\/one restart$/)]);
+  });
+
   test.each([{}, { updateStrategy: { type: 'OnDelete' } }])(
     'names the edited pod that is replaced, with %j',
     async (spec) => {

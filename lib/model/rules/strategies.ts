@@ -8,6 +8,7 @@ import { isBuiltIn, type PodSpec, type Workload } from '../kube/object';
 import { hostPortsOf, probedPort, probesOf, runningContainers } from '../kube/pod-spec';
 import { onSeparateNodes } from '../semantics/placement';
 import { sizeOf } from '../semantics/pod-count';
+import { restartedInPlace } from '../semantics/restarts';
 import { amountOf, pauseReason, strategyOf } from '../semantics/update-strategy';
 import { listed } from '../util/values';
 import { isDeleted, shown, workloadOf, type BuiltInRule } from './built-in';
@@ -76,6 +77,11 @@ export const noPodLeft: BuiltInRule = {
   severity: 'review',
   fix: 'run more pods, lower maxUnavailable, or surge with maxUnavailable 0',
   *check(change, comparison) {
+    const restarted = restartedInPlace(change);
+    if (restarted.length > 0) {
+      const message = `a new image restarts ${listed(restarted)} in place, and no other pod serves meanwhile`;
+      yield { message, fix: 'run it as a Deployment' };
+    }
     const workload = workloadOf(change.after);
     if (!workload) return;
     const old = workloadOf(change.before);

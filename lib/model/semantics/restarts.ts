@@ -4,8 +4,10 @@ import { differences, type Difference } from '../diff/differences';
 import { Annotation, hashedAtDeploy } from '../formats/annotations';
 import { structNamed } from '../kube/api/schema';
 import { workloadOf } from '../kube/custom-workloads';
-import { isBuiltIn, type KubeObject, type Workload } from '../kube/object';
+import { isBuiltIn, isKind, podTemplateOf, type KubeObject, type Workload } from '../kube/object';
+import { runningContainers } from '../kube/pod-spec';
 import { once, sameValue } from '../util/values';
+import { isMadeAnew } from './hooks';
 
 /** A workload that gets a new pod template. Whether its running pods are replaced is up to its strategy. */
 export interface TemplateChange {
@@ -32,6 +34,17 @@ export const templateChangesIn = once((comparison: Comparison): ReadonlyMap<stri
   }
   return found;
 });
+
+/** The names of a bare Pod's containers that get another image. The kubelet restarts each. */
+export function restartedInPlace({ before, after }: { before?: KubeObject; after?: KubeObject }): string[] {
+  if (!before || !after || !isKind(after, 'Pod') || isMadeAnew(after)) return [];
+  const [was = [], is = []] = [before, after]
+    .map((pod) => podTemplateOf(pod)?.spec)
+    .map((spec) => spec && runningContainers(spec));
+  return is
+    .filter(({ name, image }) => was.some((old) => old.name === name && old.image !== image))
+    .map(({ name }) => name);
+}
 
 /** Whether an edit removes a template's service account, which the server then fills in again from an older field. */
 function keepsAccount({ path, after }: Difference): boolean {

@@ -18,7 +18,8 @@ const PRUNED_KINDS = new Set(
   ReplicaSet ReplicationController Secret Service StatefulSet`.split(/\s+/),
 );
 
-const MARKED: Left = { expected: true, reason: 'it is marked to be kept' };
+/** Why an object with a keep annotation stays. */
+export const MARKED: Left = { expected: true, reason: 'it is marked to be kept' };
 
 /** Who deploys an object that these resources hold. Any `KubernetesManifest` among them prunes it. */
 export function deployerOf(holders: readonly ManifestResource[]): Deployer {

@@ -3,6 +3,7 @@ import type { ManifestResource } from '../../input/manifest-resources';
 import type { NodeCounts } from '../../model/diff/comparison';
 import { isKind, isWorkload, valueAt, type KubeObject } from '../../model/kube/object';
 import { hasToken } from '../../model/kube/tokens';
+import { findingOf as ruleFinding } from '../../model/rules/registry';
 import type { Finding, RuleInfo } from '../../model/rules/rule';
 import { whyLeftOut } from '../../model/semantics/hooks';
 import { nodeLabelsOf } from '../../model/semantics/placement';
@@ -10,9 +11,10 @@ import type { LockUse } from '../../model/semantics/unpinned';
 import { InputError } from '../../model/util/errors';
 import { groupBy } from '../../model/util/maps';
 import { listed, sameValue } from '../../model/util/values';
+import { withoutIdleHooks } from '../compare/hooks';
 import { declaredPart, driftOf, withLiveCount, writtenPart } from '../compare/live';
 import type { ClusterPair, ObjectPair } from '../compare/pairs';
-import { whyManifestLeft } from '../compare/removal';
+import { MARKED, whyManifestLeft } from '../compare/removal';
 import type { Drift, ReplacedPod } from '../types';
 
 /** The finding for an object that was changed in the cluster. */
@@ -20,6 +22,13 @@ export const DRIFT: RuleInfo = {
   id: 'drift',
   severity: 'review',
   fix: 'bring the edit into the source if it should stay, or apply the source again if not',
+};
+
+/** The finding for a release whose last run has not ended. */
+export const UNFINISHED_RUN: RuleInfo = {
+  id: 'unfinished-run',
+  severity: 'review',
+  fix: 'let it end, or end it as "rollsafe status" says, and plan again',
 };
 
 /** A cluster to compare with. */
@@ -30,8 +39,16 @@ export interface LiveCluster {
   readonly name?: string;
   /** Each object as the cluster has it, in the same order; `undefined` where it does not exist. */
   read(objects: readonly KubeObject[]): Promise<(KubeObject | undefined)[]>;
-  /** Every object of the releases that own these live objects, by id. The engine answers, as it would in a deploy. */
-  find?(lives: readonly KubeObject[], lockUse?: LockUse): Promise<ReadonlyMap<string, ReleasedObject>>;
+  /** The releases that own these live objects. The engine answers, as it would in a deploy. */
+  find?(lives: readonly KubeObject[], lockUse?: LockUse): Promise<Releases>;
+}
+
+/** What the engine knows of some releases. */
+export interface Releases {
+  /** Their objects, by id. */
+  readonly objects: ReadonlyMap<string, ReleasedObject>;
+  /** Their runs that have not ended, and what the next deploy first does about each. */
+  readonly unfinished: readonly { release: string; message: string }[];
 }
 
 /** An object of a release. */
@@ -46,12 +63,15 @@ export interface ReleasedObject {
   readonly editedPods: readonly Omit<ReplacedPod, 'workload'>[];
   /** What a deploy must deal with first, which the manifest does not show. */
   readonly obstacle?: string;
+  /** Whether it is marked to be kept, also if only by hand. */
+  readonly isKept?: boolean;
 }
 
 /** What a cluster adds to a plan. */
 export interface LiveView {
   /** The cluster's pairs. Without a baseline, the live objects stand in for it. */
   readonly cluster: ClusterPair;
+  readonly note?: string;
   readonly actual?: ReadonlyMap<string, KubeObject | undefined>;
   /** The manifests of the live revisions. */
   readonly deployed: readonly KubeObject[];
@@ -85,11 +105,10 @@ export async function viewCluster(
   const named = cluster.objects.filter(({ id }) => !hasToken(id));
   const objects = await live.read(named.flatMap(({ before, after }) => (after ?? before)?.object ?? []));
   const found = new Map(named.map(({ id }, index) => [id, objects[index]]));
-  const released =
-    (await live.find?.(
-      objects.filter((object) => object !== undefined),
-      lockUse,
-    )) ?? new Map<string, ReleasedObject>();
+  const { objects: released, unfinished }: Releases = (await live.find?.(
+    objects.filter((object) => object !== undefined),
+    lockUse,
+  )) ?? { objects: new Map(), unfinished: [] };
   /** The object as the deploy meets it. Of one that no release owns, only the cluster can tell. */
   const met = ({ id, after }: ObjectPair, project: (object: KubeObject) => KubeObject): KubeObject | undefined => {
     const object = found.get(id);
@@ -99,7 +118,10 @@ export async function viewCluster(
   };
   const applied = hasBaseline ? appliedIds(cluster.objects) : new Set(found.keys());
   const staying = named.flatMap(({ id, after }) => (after && applied.has(id) ? [id] : []));
-  const repairs = staying.flatMap((id) => repairsOf(id, released.get(id)));
+  const repairs = [
+    ...staying.flatMap((id) => repairsOf(id, released.get(id))),
+    ...unfinished.map(({ release, message }) => ruleFinding(UNFINISHED_RUN, { message }, `Release/${release}`)),
+  ];
   const facts = {
     nodes: nodeCountsOf(objects),
     deployed: [...released.values()].map(({ deployed }) => deployed),
@@ -113,12 +135,13 @@ export async function viewCluster(
         after && (whyLeftOut(after.object) ? after.object : met(pair, (one) => writtenPart(one, after.object)));
       return { id, after, before: object && after && { ...after, object } };
     });
-    const dropped = [...released].flatMap(([id, { object }]): ObjectPair[] => {
+    const dropped = [...released].flatMap(([id, { object, isKept }]): ObjectPair[] => {
       if (!object || found.has(id) || whyLeftOut(object)) return [];
       const before = { id, object, cluster: cluster.keys[0] ?? '', place: live.label, holders: [] };
-      return [{ id, before, left: whyManifestLeft(object) }];
+      return [{ id, before, left: isKept ? MARKED : whyManifestLeft(object) }];
     });
-    return { cluster: { ...cluster, objects: [...pairs, ...dropped] }, drift: null, findings: repairs, ...facts };
+    const upgrade = withoutIdleHooks({ ...cluster, objects: [...pairs, ...dropped] });
+    return { ...upgrade, drift: null, findings: repairs, ...facts };
   }
 
   const actual = new Map<string, KubeObject | undefined>();
@@ -142,7 +165,10 @@ export async function viewCluster(
     );
   }
   const findings = [...drift.map((one) => findingOf(one, applied.has(one.id), released.has(one.id))), ...repairs];
-  return { cluster, actual, drift, findings, ...facts };
+  const marked = cluster.objects.map((pair) =>
+    !pair.after && released.get(pair.id)?.isKept ? { ...pair, left: MARKED } : pair,
+  );
+  return { cluster: { ...cluster, objects: marked }, actual, drift, findings, ...facts };
 }
 
 function repairsOf(id: string, released: ReleasedObject | undefined): Finding[] {

@@ -1,9 +1,10 @@
-/** What to say when a run cannot go on, because it can no longer reach the cluster or save its record. */
+/** What to say of a run that has stopped: it was killed, or can no longer reach the cluster or save its record. */
 import { messageOf } from '../../model/util/errors';
+import { listed } from '../../model/util/values';
 import { generalFix } from '../kube/errors';
-import type { Outcome, ReleaseRecord, Request } from '../state/record';
+import type { ObjectWrite, Operation, Outcome, ReleaseRecord, Request } from '../state/record';
 import { oneLine } from './messages';
-import { hasBegun, isRestoring } from './transitions';
+import { canRestore, hasBegun, isRestoring, touched } from './transitions';
 
 /** The cause, and the state of the release by its record as it was last saved. */
 export function stoppedOutcome(
@@ -27,6 +28,23 @@ export function stoppedOutcome(
       : `no object of the release was written; the next run clears up after its phase "${phase}"`;
   const message = [cause, state ?? untouched, generalFix(error)].filter(Boolean).join('\n');
   return { requestId, result: state ? 'failed' : 'refused', message, warnings: [] };
+}
+
+/** What the next deploy first does about a run that has not ended. */
+export function fateOf(operation: Operation): string {
+  const { by, action } = operation.request;
+  if (action === 'delete') return `the delete of ${by} has not ended; what it has deleted by then is made anew`;
+  const start = `the deploy of ${by} has not ended`;
+  if (!canRestore(operation) && !isRestoring(operation)) return `${start}, and goes live first`;
+  const idsOf = (which: (change: ObjectWrite) => unknown): string[] =>
+    touched(operation).flatMap(([id, change]) => (which(change) ? [id] : []));
+  const effects = Object.entries({
+    restarts: idsOf(({ action, restarts }) => restarts && action !== 'create'),
+    'stops the canary of': Object.keys(operation.canaries ?? {}),
+    'deletes or lets go': idsOf(({ action }) => action === 'create'),
+  }).flatMap(([verb, ids]) => (ids.length > 0 ? [`${verb} ${listed(ids, 10)}`] : []));
+  const condition = isRestoring(operation) ? '' : 'unless this one has the same objects, ';
+  return `${start}; ${condition}it is restored first${effects.length > 0 ? `, which ${effects.join('; ')}` : ''}`;
 }
 
 function unfinishedState({ operation, current }: ReleaseRecord): string | undefined {

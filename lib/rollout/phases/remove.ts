@@ -44,7 +44,7 @@ export async function prune(run: Run): Promise<PhaseResult> {
   const owned = await run.desired();
   await releaseJobs(run);
   const dropped = Object.entries(run.record.inventory).flatMap(([id, ref]) => (owned.has(id) ? [] : [ref]));
-  if (dropped.length === 0) return DONE;
+  if (dropped.length === 0 || run.isOverruled) return DONE;
   const shared = new Set((await run.payload()).objects.map(idOf).filter((id) => id.startsWith('Namespace/')));
   const readers = await oldReadersOf(run, dropped);
   for (const [id, workload] of readers) {

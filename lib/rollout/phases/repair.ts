@@ -5,7 +5,7 @@ import { tolerate } from '../decide/transitions';
 import { handEditOf, holdsData } from '../health/edited-pod';
 import { isLeaving } from '../health/pod';
 import { progressOf } from '../health/workload';
-import { isConditionTrue, type Pod } from '../kube/types';
+import { isConditionTrue, type Live, type Pod } from '../kube/types';
 import type { ObjectWrite } from '../state/record';
 import { removeLeftovers } from './leftovers';
 import { readWorkloads, type Observed } from './observe';
@@ -69,6 +69,12 @@ async function repairWorkload(run: Run, seen: Observed, defect: Defect): Promise
   const begun = `${id} is being repaired`;
   const faulty = pods.filter((pod) => !isLeaving(pod) && defect.of(pod, workload));
   if (faulty.length === 0 && !finished.includes(begun)) return DONE;
+  if (workload.kind === 'Pod') {
+    defect.onKept(
+      `${id} has no controller to replace it, and ${defect.of(workload as Live as Pod, workload)}; delete it, and deploy`,
+    );
+    return DONE;
+  }
   if (holdsData(workload)) {
     const kept = faulty.map((pod) => `the pod ${pod.metadata.name}: ${defect.of(pod, workload)}`);
     defect.onKept(`${id} holds data, so it keeps ${listed(kept)}; delete it once its data is safe`);

@@ -23,6 +23,7 @@ import { replacePods } from './repair';
 import { DONE, waiting, type PhaseResult } from './result';
 import type { Run } from './run';
 import { deletesScaledClaims, retainingClaims, wouldLoseClaims } from './scale-down';
+import { stopNewRuns, warnOfScaling } from './side-effects';
 import { earlierWorkloads, noteStalePods } from './stale-pods';
 import { removeSteps } from './steps';
 import { watchAll } from './watch';
@@ -41,6 +42,7 @@ export async function revert(run: Run): Promise<PhaseResult> {
     await removeSteps(run, ['before-steps', 'steps'], () => true);
     await noteStalePods(run);
     await putAllBack(run);
+    await stopNewRuns(run);
     await removePullPods(run);
     finished.push('put back');
   }
@@ -56,6 +58,11 @@ export async function settle(run: Run): Promise<PhaseResult> {
   const refs = editedBy(run).flatMap(([, { ref, watch }]) => (watch && ref.kind !== 'Job' ? [ref] : []));
   const rollouts = await watchAll(run, refs);
   if (rollouts.state !== 'done' || !stalePods) return rollouts;
+  // Optional config that the deploy created must be gone before its readers start again.
+  await dispose(
+    run,
+    createdBy(run).filter((ref) => Object.values(stalePods).includes(idOf(ref))),
+  );
   return replacePods(run, await earlierWorkloads(run), {
     of: ({ metadata: { uid } }) => stalePods[uid] && `it started with the failed deploy's ${stalePods[uid]}`,
     onKept: (text) => noteUnrestored(run, text),
@@ -81,6 +88,7 @@ export async function clean(run: Run): Promise<PhaseResult> {
   }
   operation.kept = left.filter((live) => annotationOf(live, FORMER_OWNER) === run.owner).map(idOf);
   await readBack(run);
+  await warnOfScaling(run);
   await removeLeftovers(run);
   return DONE;
 }

@@ -37,6 +37,8 @@ export class Halt extends Error {
 export class Run {
   /** What has been read lately. */
   public readonly answers = new Recent(() => this.kube.now());
+  /** Whether another deploy is waiting for this interrupted one to end, and so decides what is pruned. */
+  public isOverruled = false;
   private readonly payloads = new Map<string | undefined, Payload | undefined>();
   private readonly said = new Map<string, string>();
   private saved?: Snapshots;

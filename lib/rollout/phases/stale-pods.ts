@@ -1,10 +1,12 @@
 /** A container reads its environment, and often its files, only as it starts. Putting config back does not reach it. */
-import { idOf, isWorkload, type KubeObject } from '../../model/kube/object';
-import { referencesOf } from '../../model/semantics/references';
+import { idOf, type KubeObject } from '../../model/kube/object';
+import { isStep } from '../../model/semantics/hooks';
+import { referencesOf, type Reference } from '../../model/semantics/references';
 import { roleOf } from '../decide/fields';
 import { configHash } from '../decide/render';
 import { touched } from '../decide/transitions';
 import { isLeaving, statusesOf } from '../health/pod';
+import { runsPods } from '../health/workload';
 import { readAll } from '../kube/read-all';
 import { createdAt, type Pod } from '../kube/types';
 import { readWorkloads } from './observe';
@@ -13,7 +15,10 @@ import type { Run } from './run';
 /** Notes the pods that have started since the operation changed config which they read. Call it before that is put back. */
 export async function noteStalePods(run: Run): Promise<void> {
   const changedAt = await changedConfig(run);
-  const readsIt = (object: KubeObject): boolean => referencesOf(object).some(({ to }) => changedAt.has(to));
+  // Pods that need new config to start at all were broken without it.
+  const isAffected = ({ to, optional }: Reference): boolean =>
+    changedAt.has(to) && (optional || run.operation.changes[to]?.action !== 'create');
+  const readsIt = (object: KubeObject): boolean => referencesOf(object).some(isAffected);
   if (changedAt.size === 0) return;
   for (const { pods } of (await readWorkloads(run.kube, (await earlierWorkloads(run)).filter(readsIt))).values()) {
     for (const pod of pods.filter((each) => !isLeaving(each))) {
@@ -23,16 +28,18 @@ export async function noteStalePods(run: Run): Promise<void> {
   }
 }
 
-/** The workloads that were there before the operation, and that the release has or was to adopt. */
+/** The workloads, ReplicaSets and bare Pods that were there before the operation, and that the release has or was to adopt. */
 export async function earlierWorkloads(run: Run): Promise<KubeObject[]> {
   const adopted = [...(await run.desired())].filter(([id]) => run.operation.changes[id]?.action === 'adopt');
-  return [...new Map([...adopted, ...(await run.previous())]).values()].filter(isWorkload);
+  return [...new Map([...adopted, ...(await run.previous())]).values()].filter(
+    (object) => runsPods(object) && object.kind !== 'Job' && !isStep(object),
+  );
 }
 
 /** When each ConfigMap and Secret that now has the operation's content got it, by id. */
 async function changedConfig(run: Run): Promise<Map<string, number>> {
-  const refs = touched(run.operation).flatMap(([, { ref, action }]) =>
-    action !== 'create' && ref.apiVersion === 'v1' && ['ConfigMap', 'Secret'].includes(ref.kind) ? [ref] : [],
+  const refs = touched(run.operation).flatMap(([, { ref }]) =>
+    ref.apiVersion === 'v1' && ['ConfigMap', 'Secret'].includes(ref.kind) ? [ref] : [],
   );
   const snapshots = refs.length > 0 ? await run.snapshots() : {};
   const changed = [...(await readAll(run.kube, refs)).values()].flatMap((live) => {

@@ -159,9 +159,13 @@ export class Player {
 
     await cluster.advance(2);
     const consents = [...consentsOf(words), ...(unfinished?.consents ?? [])];
+    // No consent covers what the command itself asks for, unless the restore of an earlier run had to remove it.
+    const wanted = new Set((manifests ?? []).map(idOf).filter((id) => (baseline ?? found).objects.has(id)));
     // What goes with a StatefulSet that somebody else deletes is not rollsafe's doing.
     if (words.meanwhile?.startsWith('remove:db')) consents.push(PARTS.db);
-    const [lost] = this.lost.splice(0).filter((object) => !consents.includes(consentFor(object)));
+    const [lost] = this.lost
+      .splice(0)
+      .filter((object) => !consents.includes(consentFor(object)) || (result.code === 0 && wanted.has(idOf(object))));
     must(!lost, 'nothing protected is deleted without consent', `${lost && idOf(lost)} was`);
     this.isAsDeployed = result.code === 0 && state === 'healthy';
     const isOpen = state === 'interrupted' || state === 'in progress';
