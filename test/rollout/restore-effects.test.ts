@@ -100,3 +100,14 @@ describe("a CronJob's run", () => {
     });
   });
 });
+
+test('the count that its autoscaler has set is named', async () => {
+  const web = deployment('web', 'app:1', { spec: { replicas: null } });
+  const scaleTargetRef = { apiVersion: 'apps/v1', kind: 'Deployment', name: 'web' };
+  const spec = { scaleTargetRef, minReplicas: 3, maxReplicas: 5 };
+  const autoscaler = { apiVersion: 'autoscaling/v2', kind: 'HorizontalPodAutoscaler', metadata: { name: 'web' }, spec };
+  const { stderr } = await failed([web], [web, autoscaler], (cluster) =>
+    cluster.scale('Deployment/web', 3, 'kube-controller-manager'),
+  );
+  expect(stderr).toContain("web keeps the 3 replicas that the failed deploy's autoscaler set; it had 1");
+});

@@ -26,6 +26,7 @@ import { passGates } from './gates';
 import { ensureNamespaces, missingNamespaces } from './namespaces';
 import { DONE, waiting, type PhaseResult } from './result';
 import type { Run } from './run';
+import { noteReplicas } from './side-effects';
 import { warnOfUndoneEdits } from './undone-edits';
 
 /** Checks the request, and works out what it changes. */
@@ -47,6 +48,7 @@ export async function check(run: Run): Promise<PhaseResult> {
   for (const [id, live] of found.live) if (found.changes[id]?.action === 'update') await warnOfUndoneEdits(run, live);
   operation.alreadyBroken = [...found.live].filter(([, live]) => isShortOfPods(live)).map(([id]) => id);
   if (Object.keys(found.snapshots).length > 0) await run.addSnapshots(found.snapshots, false);
+  await noteReplicas(run, found.live);
   operation.changes = found.changes;
   operation.deferred = deferred.map(idOf);
   operation.unchanged = await changesNothing(run);

@@ -6,7 +6,7 @@ import { count } from '../../model/util/text';
 import { touched } from '../decide/transitions';
 import { jobProgress } from '../health/job';
 import { readAll } from '../kube/read-all';
-import { createdAt, type Controller } from '../kube/types';
+import { createdAt, type Live } from '../kube/types';
 import { runsOf } from './observe';
 import type { Run } from './run';
 
@@ -32,22 +32,27 @@ export async function stopNewRuns(run: Run): Promise<void> {
   }
 }
 
+/** Notes the replicas of the workloads that get a new autoscaler. `lives` are the objects that the check has found. */
+export async function noteReplicas(run: Run, lives: ReadonlyMap<string, Live>): Promise<void> {
+  for (const [id, object] of await run.desired()) {
+    if (!isKind(object, 'HorizontalPodAutoscaler') || lives.has(id)) continue;
+    const [kind, name] = ['kind', 'name'].map((field) => String(valueAt(object.spec, 'scaleTargetRef', field)));
+    const target = `${kind}/${object.metadata.namespace}/${name}`;
+    const replicas = valueAt(lives.get(target)?.spec, 'replicas');
+    if (typeof replicas === 'number') (run.operation.replicasBefore ??= {})[target] = replicas;
+  }
+}
+
 /** Warns of the counts that the failed deploy's autoscalers have set. Lowering one could drop pods that are needed. */
 export async function warnOfScaling(run: Run): Promise<void> {
+  const { replicasBefore = {} } = run.operation;
   const desired = await run.desired();
-  const targets = touched(run.operation).flatMap(([id, { ref, action }]) => {
-    const [kind, name] = ['kind', 'name'].map((field) => valueAt(desired.get(id)?.spec, 'scaleTargetRef', field));
-    const isNew = action === 'create' && isKind(ref, 'HorizontalPodAutoscaler');
-    return (isNew && desired.get(`${String(kind)}/${ref.metadata.namespace}/${String(name)}`)) || [];
-  });
-  for (const [id, live] of await readAll(run.kube, targets)) {
-    const isScaled = live.metadata.managedFields?.some(
-      ({ manager, subresource }) => manager === 'kube-controller-manager' && subresource === 'scale',
-    );
-    const replicas = (live as Controller).spec.replicas ?? 0;
-    if (isScaled)
-      run.warn(
-        `${id} keeps the ${count(replicas, 'replica')} that the failed deploy's autoscaler set; scale it as you need`,
-      );
+  for (const [id, live] of await readAll(
+    run.kube,
+    Object.keys(replicasBefore).flatMap((each) => desired.get(each) ?? []),
+  )) {
+    const [was, is] = [replicasBefore[id], Number(valueAt(live.spec, 'replicas'))];
+    if (is !== was)
+      run.warn(`${id} keeps the ${count(is, 'replica')} that the failed deploy's autoscaler set; it had ${was}`);
   }
 }

@@ -139,6 +139,8 @@ export interface Operation {
   kept?: string[];
   /** The pods that started with config which the restore puts back: the id of that config, by the pod's uid. */
   stalePods?: StringMap;
+  /** The replicas that workloads had before they got an autoscaler, by id. */
+  replicasBefore?: Record<string, number>;
   /** The workloads that go through stages, by id. */
   canaries?: Record<string, Canary>;
   /** The id of the workload whose canary steps are running. */
