@@ -47,7 +47,7 @@ export interface FoundReleases {
   readonly unfinished: { release: string; message: string }[];
 }
 
-/** The releases that own these live objects and of the `named` one, as far as their records may be read. */
+/** The releases that own these live objects, and the `named` one, as far as their records may be read. */
 export async function findReleases(
   kube: Kube,
   lives: readonly KubeObject[],

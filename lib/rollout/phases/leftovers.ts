@@ -45,10 +45,12 @@ export async function pullPods(run: Run): Promise<Pod[]> {
   return lists.flatMap((list) => list ?? []);
 }
 
-/** What the release has, and what the request asks for. */
+/** What the release has, and what the request asks for and may write. */
 async function objectsOf(run: Run): Promise<Ref[]> {
   const asked = run.operation.request.payload ? (await run.desired()).values() : [];
-  return [...new Map([...Object.values(run.record.inventory), ...asked].map((ref) => [idOf(ref), ref])).values()];
+  const byId = new Map([...Object.values(run.record.inventory), ...asked].map((ref) => [idOf(ref), ref]));
+  for (const id of run.operation.skipped) byId.delete(id);
+  return [...byId.values()];
 }
 
 function remove(run: Run, live: Live): Promise<void> {
