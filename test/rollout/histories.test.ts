@@ -41,6 +41,7 @@ test('generated histories break no invariant', async () => {
 
 // Kinds that the few seeds of a quick run do not reach.
 test.each([
+  'deploy web=1 after=3; deploy web=1 after=3 service=NodePort meanwhile=scale:2@2',
   'deploy web=1 web.canary=approve; deploy web=1 kill=7; add-env web; rollback',
   'deploy agent=1 service=ClusterIP; set-pod-image agent 9; deploy agent=1 service=NodePort kill=9; rollback',
   'deploy hook=2 kept=a service=NodePort; delete kill=7; deploy hook=2 kept=b service=ClusterIP',

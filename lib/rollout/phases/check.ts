@@ -17,8 +17,7 @@ import {
 import { needsAnyOf, stageOf } from '../decide/order';
 import { addressesNeeded, configHash, configRef, outsideConfigIds } from '../decide/render';
 import { strayTriggerWarnings } from '../decide/steps';
-import { runsPods } from '../health/workload';
-import { isConditionTrue, type Controller, type Live } from '../kube/types';
+import { isShortOfPods } from '../health/workload';
 import { sourceHashOf } from '../payload';
 import { revisionOf } from '../state/record';
 import { creationOf, emptyDryRun, dryRunDiff, type DryRunResult } from './dry-run';
@@ -79,14 +78,6 @@ async function onlyRecordsDigests(run: Run): Promise<boolean> {
     run.changes.length + operation.deferred.length === 0 &&
     revisionOf(record, record.current)?.sourceHash === hashOf(objects)
   );
-}
-
-function isShortOfPods(live: Live): boolean {
-  if (!runsPods(live)) return false;
-  const { kind, spec, status } = live as Controller;
-  if (kind === 'Pod') return !isConditionTrue(live as Controller, 'Ready');
-  const wanted = Math.max(status?.desiredNumberScheduled ?? spec.replicas ?? 0, status?.replicas ?? 0);
-  return (status?.numberReady ?? status?.readyReplicas ?? 0) < wanted;
 }
 
 async function warnOfSteps(run: Run): Promise<void> {

@@ -1,14 +1,22 @@
 /** The last look before a revision goes live: every object is read back, and judged as `status` judges it. */
 import { Annotation } from '../../model/formats/annotations';
+import { idOf, isWorkload } from '../../model/kube/object';
+import { listed } from '../../model/util/values';
 import { withoutTtl } from '../decide/jobs';
 import { healthOf, type ObjectHealth } from '../health/release';
+import { isShortOfPods } from '../health/workload';
+import { readAll } from '../kube/read-all';
 import type { Failure } from '../state/record';
 import { recheckLoadBalancers } from './controller-verdict';
 import { haltOn } from './dry-run';
 import { repairRolled } from './repair';
-import { DONE, type PhaseResult } from './result';
+import { DONE, waiting, type PhaseResult } from './result';
 import type { Run } from './run';
 import { watch } from './watch';
+
+const STARTING_SECONDS = 10;
+/** Waiting for such pods must not use up the request's time, and so fail it. */
+const LAST_LOOK_MS = 5000;
 
 /** Fails unless the cluster holds what was asked for, and what the deploy has touched works. */
 export async function verify(run: Run): Promise<PhaseResult> {
@@ -18,6 +26,8 @@ export async function verify(run: Run): Promise<PhaseResult> {
   if (rollouts.state !== 'done') return rollouts;
   const repairs = await repairRolled(run);
   if (repairs.state !== 'done') return repairs;
+  const others = await awaitStartingPods(run);
+  if (others.state !== 'done') return others;
   const loadBalancers = request.forced ? DONE : await recheckLoadBalancers(run);
   if (loadBalancers.state !== 'done') return loadBalancers;
 
@@ -39,6 +49,18 @@ export async function verify(run: Run): Promise<PhaseResult> {
     if (!rollsOn) run.warn(`${object} is not healthy: ${state}`);
   }
   return DONE;
+}
+
+/** Gives a moment to pods that others have just started, as an autoscaler does, in workloads that were not rolled. */
+async function awaitStartingPods(run: Run): Promise<PhaseResult> {
+  const { alreadyBroken, changes, request } = run.operation;
+  const isLastMoment = run.kube.now() + LAST_LOOK_MS >= (request.failAt ?? Infinity);
+  if (request.forced || run.seconds >= STARTING_SECONDS || isLastMoment) return DONE;
+  const resting = [...(await run.desired())].flatMap(([id, object]) =>
+    isWorkload(object) && !changes[id]?.watch && !alreadyBroken?.includes(id) ? [object] : [],
+  );
+  const short = [...(await readAll(run.kube, resting)).values()].filter(isShortOfPods);
+  return short.length > 0 ? waiting(`new pods of ${listed(short.map(idOf))} to be ready`) : DONE;
 }
 
 function fails({ operation }: Run, { object, problem }: ObjectHealth): boolean {

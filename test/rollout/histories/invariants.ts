@@ -37,15 +37,13 @@ export interface Observed {
   readonly podsBefore: Map<string, Obj>;
   /** The images of the Jobs that succeeded while it, or the killed run that it took up, ran. */
   readonly jobsPassed: Set<string>;
-  /** Whether it sent a write to a workload. */
-  readonly wrote: (workload: Obj) => boolean;
   readonly nodeJoined: boolean;
 }
 
 const isStep = ({ kind }: Obj) => kind === 'Job';
 const imageOf = ({ spec }: Obj) => spec.template.spec.containers[0].image;
 
-export function checkDeployed({ cluster, result, before, jobsPassed, wrote, nodeJoined }: Observed, manifests: Obj[]) {
+export function checkDeployed({ cluster, result, before, jobsPassed, nodeJoined }: Observed, manifests: Obj[]) {
   const now = snapshotOf(cluster);
   const isNew = /deployed revision \d+.*\n$/.test(result.stdout);
   for (const manifest of manifests) {
@@ -64,7 +62,7 @@ export function checkDeployed({ cluster, result, before, jobsPassed, wrote, node
     );
     const fault = isWorkload(manifest) && podFault(cluster, manifest);
     // A workload that the deploy leaves alone does not stop a fix to another, but the user must hear of it.
-    const isLeftAlone = equal(before.get(id)?.spec, now.get(id)?.spec) || !wrote(manifest);
+    const isLeftAlone = equal(before.get(id)?.spec, now.get(id)?.spec);
     // Nor is a node waited for that joins meanwhile.
     const isJoining = manifest.kind === 'DaemonSet' && nodeJoined && !/runs/.test(fault || '');
     const isExcused = isNew && (isLeftAlone || isJoining) && result.stderr.includes(id);

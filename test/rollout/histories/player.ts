@@ -109,11 +109,8 @@ export class Player {
     const start = () => (asked ? cluster.apply(asked, options) : cluster.command(verb, options));
     const result = await this.disturbed(words, start, edit);
     this.transcript.push(`${result.output}exit ${result.code} after ${result.writes} writes`);
-    const writes = cluster.requests.splice(0).filter(isWrite);
-    const wrote = ({ kind, metadata }: Obj) =>
-      writes.some(({ path }) => path.includes(`/${kind.toLowerCase()}s/${metadata.name}?`));
     const nodeJoined = Boolean(afterEdit && words.meanwhile?.startsWith('add-node'));
-    const observed: Observed = { cluster, result, before, podsBefore, jobsPassed: this.jobsPassed, wrote, nodeJoined };
+    const observed: Observed = { cluster, result, before, podsBefore, jobsPassed: this.jobsPassed, nodeJoined };
     const ending = endingOf(result);
     this.count(`${verb}: ${ending}`);
     const liveBefore = this.revisions.liveId;
