@@ -8,7 +8,7 @@ export function inLab(script: string, main: () => Promise<void>) {
     spawnSync(LAB, args, { stdio: ['ignore', args[0] === 'run' ? 'inherit' : 'ignore', 'inherit'] }).status === 0;
   const isOurs = !lab('running');
   const ready =
-    lab('install', 'helm') && (!isOurs || (lab('down') && lab('up', 'function', 'function', 'function', 'general')));
+    lab('install') && (!isOurs || (lab('down') && lab('up', 'function', 'function', 'function', 'general')));
   if (!ready || !lab('run', process.execPath, '--import', 'tsx', script, '--in-lab')) process.exitCode = 1;
   if (isOurs) lab('down');
 }
