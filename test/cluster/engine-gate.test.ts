@@ -1,8 +1,8 @@
 /** Bad releases of a three-node DaemonSet under load. */
 import { daemonSet, exited, inNamespace, MISSING_IMAGE, namesIn, podsOf, service } from './engine/fixtures';
 import { pushWebApp } from './support/images';
-import { apply, get, until } from './support/kube';
-import { request, startLoad } from './support/load';
+import { apply, serviceAddress } from './support/kube';
+import { startLoad } from './support/load';
 
 const GOOD = 'gate/web:1';
 const CRASHING = 'gate/web:crashing';
@@ -30,8 +30,7 @@ test(
   inNamespace('gate', async (namespace) => {
     const deploy = (image: string, ...flags: string[]) => apply(namespace, 'web', objects(image), ...flags);
     exited(await deploy(GOOD), 0);
-    const url = `http://${(await get('service', 'web', '-n', namespace)).spec.clusterIP}`;
-    await until('the Service', () => Promise.all(Array.from({ length: 20 }, () => request(url, 2))));
+    const url = `http://${await serviceAddress(namespace, 'web')}`;
     const original = await podsOf(namespace, 'web');
     const load = startLoad(url);
 

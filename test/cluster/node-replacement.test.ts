@@ -13,8 +13,8 @@ import { Drain, RoleCluster, RollingDaemonSet } from '../../lib';
 import { newChart, resourcesOf } from '../support/constructs';
 import { startProxy } from './engine/proxy';
 import { pushWebApp } from './support/images';
-import { createNamespace, deleteNamespace, get, kubectl, kubectlApply, until } from './support/kube';
-import { request, startLoad } from './support/load';
+import { createNamespace, deleteNamespace, get, kubectl, kubectlApply, serviceAddress, until } from './support/kube';
+import { startLoad } from './support/load';
 import { LAB, ROOT, run } from './support/process';
 
 const IMAGE = 'node-replacement/web:1';
@@ -104,9 +104,7 @@ test('a DaemonSet that leaves before its node loses no request, and one that sta
         '--for=jsonpath={.status.numberReady}=3',
         '--timeout=120s',
       );
-      const url = `http://${(await get('service', name, '-n', namespace)).spec.clusterIP}:8080`;
-      await until(`${name} to answer`, () => request(url, 2));
-      urls.push(url);
+      urls.push(`http://${await serviceAddress(namespace, name)}:8080`);
     }
 
     const elsewhere = { 'detail-type': 'EC2 Spot Instance Interruption Warning', detail: { 'instance-id': 'i-0' } };

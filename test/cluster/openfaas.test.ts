@@ -5,7 +5,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { App, Duration } from 'cdk8s';
 import { FaasSecret, OpenFaas } from '../../charts/openfaas';
 import { BASE_IMAGE, pushNodeApp } from './support/images';
-import { apply, createNamespace, deleteNamespace, get, kubectl, until } from './support/kube';
+import { apply, createNamespace, deleteNamespace, get, kubectl, serviceAddress, until } from './support/kube';
 import { startLoad } from './support/load';
 
 /** The address at which pods reach a test. */
@@ -74,7 +74,7 @@ beforeAll(async () => {
     kubectl('create', 'secret', 'generic', 'words', '-n', functionNamespace, '--from-literal=first=hello'),
   ]);
   await deploy(1, 2);
-  url = `http://${(await get('service', 'gateway', '-n', namespace)).spec.clusterIP}:8080`;
+  url = `http://${await serviceAddress(namespace, 'gateway')}:8080`;
 });
 
 afterAll(async () => {

@@ -5,7 +5,7 @@ import { Drain, NodeRole, RollingDaemonSet, RollingDeployment } from '../../lib'
 import { newChart, releasedObjects } from '../support/constructs';
 import { exampleStack } from '../support/example';
 import { pushWebApp } from './support/images';
-import { apply, createNamespace, deleteNamespace, get, kubectlApply, until } from './support/kube';
+import { apply, createNamespace, deleteNamespace, get, kubectlApply, serviceAddress, until } from './support/kube';
 import { request, startLoad } from './support/load';
 
 const V1 = 'rollout/web:1';
@@ -49,7 +49,7 @@ async function changeImage(kind: string, port: number, image: string, safeguards
   namespaces.push(namespace);
   const deploy = (version: string) => apply(namespace, 'web', manifests(kind, namespace, port, version, safeguards));
   expect(await deploy(V1)).toMatchObject({ code: 0 });
-  const url = `http://${(await get('service', 'web', '-n', namespace)).spec.clusterIP}`;
+  const url = `http://${await serviceAddress(namespace, 'web')}`;
   const allAnswer = async (version: string) => {
     const answers = await Promise.all(Array.from({ length: 30 }, () => request(url, 2)));
     return answers.every((answer) => answer === version);

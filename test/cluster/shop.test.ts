@@ -4,7 +4,16 @@ import { App, Duration, Size } from 'cdk8s';
 import { ShopChart } from '../../bin/shop/chart';
 import { Drain, NodeRole } from '../../lib/k8s';
 import { pushNodeApp } from './support/images';
-import { apply, createNamespace, deleteNamespace, get, kubectl, kubectlApply, until } from './support/kube';
+import {
+  apply,
+  createNamespace,
+  deleteNamespace,
+  get,
+  kubectl,
+  kubectlApply,
+  serviceAddress,
+  until,
+} from './support/kube';
 import { request, startLoad } from './support/load';
 import { ROOT } from './support/process';
 
@@ -70,7 +79,7 @@ beforeAll(async () => {
     pushNodeApp(`shop/all:${version}`, join(ROOT, 'test/cluster/apps/shop.js'), { version });
   await Promise.all([push(1), push(2)]);
   await deploy(1);
-  url = `http://${(await get('service', 'api', '-n', namespace)).spec.clusterIP}:8080`;
+  url = `http://${await serviceAddress(namespace, 'api')}:8080`;
   await until('the first pods', async () => {
     const answers = await Promise.all(Array.from({ length: 20 }, () => request(url, 5)));
     return answers.every((answer) => answer === answerOf(1));

@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { App, Chart, Duration, Testing } from 'cdk8s';
 import { WebSocketDeployment } from '../../charts/websocket';
 import { BASE_IMAGE, pushImage } from './support/images';
-import { apply, createNamespace, deleteNamespace, get, until } from './support/kube';
+import { apply, createNamespace, deleteNamespace, get, serviceAddress, until } from './support/kube';
 import { rollsafe } from './support/process';
 import { addPython } from './support/python';
 import { startClients } from './websocket/clients';
@@ -44,7 +44,7 @@ test("a Python server's 1,000 clients reconnect once through the proxy, never in
     return apply(namespace, 'chat', Testing.synth(chart));
   }
   expect(await deploy('v1')).toMatchObject({ code: 0 });
-  const clients = startClients(`ws://${(await get('service', 'chat', '-n', namespace)).spec.clusterIP}:8080`, CLIENTS);
+  const clients = startClients(`ws://${await serviceAddress(namespace, 'chat')}:8080`, CLIENTS);
   stops.unshift(clients.stop);
   await clients.allConnected();
 

@@ -3,7 +3,17 @@ import { App, Chart, Duration, Testing } from 'cdk8s';
 import * as kplus from 'cdk8s-plus-27';
 import { WebSocketDeployment } from '../../charts/websocket';
 import { pushNodeApp } from './support/images';
-import { apply, createNamespace, deleteNamespace, get, kubectl, kubectlApply, until } from './support/kube';
+import {
+  apply,
+  createNamespace,
+  deleteNamespace,
+  get,
+  kubectl,
+  kubectlApply,
+  serves,
+  serviceAddress,
+  until,
+} from './support/kube';
 import { rollsafe, run } from './support/process';
 import { startClients } from './websocket/clients';
 import { startStarter } from './websocket/starter';
@@ -44,12 +54,10 @@ async function scenario(props: object, body: (lab: any) => Promise<void>) {
   const settled = (version: string, count: number) =>
     until(`${count} pods of ${version} and no others`, async () => {
       const all = await pods();
-      const serves = ({ metadata, spec, status }) =>
-        !metadata.deletionTimestamp && spec.containers[0].image === image(version) && status.containerStatuses[0].ready;
-      return all.length === count && all.every(serves);
+      return all.length === count && all.every((pod) => serves(pod) && pod.spec.containers[0].image === image(version));
     });
   async function connect(count: number) {
-    const address = (await get('service', 'chat', '-n', namespace)).spec.clusterIP;
+    const address = await serviceAddress(namespace, 'chat');
     const clients = startClients(`ws://${address}:8080`, count);
     stops.unshift(clients.stop);
     await clients.allConnected();

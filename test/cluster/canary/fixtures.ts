@@ -2,7 +2,7 @@
 import { join } from 'node:path';
 import { job, service, workload } from '../engine/fixtures';
 import { pushNodeApp } from '../support/images';
-import { get, until } from '../support/kube';
+import { serviceAddress, until } from '../support/kube';
 import { request } from '../support/load';
 import { ROOT } from '../support/process';
 
@@ -53,7 +53,7 @@ export function web(image: string, { kind = 'Deployment', port = 8080, canary, s
 
 /** The Service's address, once it answers. */
 export async function urlOf(namespace: string) {
-  const url = `http://${(await get('service', 'web', '-n', namespace)).spec.clusterIP}/`;
+  const url = `http://${await serviceAddress(namespace, 'web')}/`;
   await until('the Service', () => request(url, 2));
   return url;
 }

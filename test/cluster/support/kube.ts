@@ -3,7 +3,7 @@ import { mkdtempSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { rollsafe, run } from './process';
+import { LAB, rollsafe, run } from './process';
 
 export const kubectl = (...args: string[]) => run('kubectl', args);
 
@@ -41,6 +41,22 @@ export async function createNamespace(prefix: string) {
 export async function deleteNamespace(name: string) {
   await kubectl('delete', 'namespace', name, '--ignore-not-found', '--wait=false');
   await kubectl('delete', 'pods', '--all', '--namespace', name, '--grace-period=1', '--wait=false');
+}
+
+/** Whether a pod is Ready and not terminating. */
+export const serves = ({ metadata, status }) =>
+  !metadata.deletionTimestamp && status.conditions?.some(({ type, status }) => type === 'Ready' && status === 'True');
+
+/** A Service's address, once it leads to all of its Ready pods. A pod is Ready before kube-proxy routes to it. */
+export async function serviceAddress(namespace: string, name: string) {
+  const { clusterIP, selector } = (await get('service', name, '-n', namespace)).spec;
+  const labels = Object.entries(selector).map((label) => label.join('='));
+  await until(`the Service ${name} to lead to its pods`, async () => {
+    const pods = (await get('pods', '-n', namespace, '-l', labels.join())).items.filter(serves);
+    const routed = (await run(LAB, ['endpoints'])).split('\n');
+    return pods.length > 0 && pods.every(({ status }) => routed.includes(`${namespace}/${name} ${status.podIP}`));
+  });
+  return clusterIP;
 }
 
 /** Polls until `probe` gives something truthy. A probe that throws is tried again. */
