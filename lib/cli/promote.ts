@@ -1,8 +1,11 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import { stageName, type Canary } from '../rollout/canary/state';
 import { canRestore } from '../rollout/decide/transitions';
-import type { Operation } from '../rollout/state/record';
+import type { Lease, Operation } from '../rollout/state/record';
 import { parseFlags, type Spec } from './command';
-import { recordOf, RELEASE_FLAGS, targetOf } from './release';
+import { recordOf, RELEASE_FLAGS, targetOf, type Target } from './release';
+
+const POLL_MS = 500;
 
 export const spec = {
   name: 'promote',
@@ -28,22 +31,31 @@ export async function run(args: string[]): Promise<number> {
   };
   if (!operation || !canRestore(operation)) return refuse('no deploy is under way');
   const { id, by } = operation.request;
-  if (!lease || lease.until <= kube.now())
-    return refuse(`the run of ${by} is dead; deploy the same objects to take it up, or run "rollsafe abort"`);
+  const dead = `the run of ${by} is dead; deploy the same objects to take it up, or run "rollsafe abort"`;
+  if (!lease || lease.until <= kube.now()) return refuse(dead);
 
   const control = await store.readControl(id);
   if (control.abort) return refuse(`${control.abort} has aborted the deploy`);
-  if (values.full) {
-    await store.writeControl(id, { ...control, full: target.request.by });
-    console.log(`promoted the deploy of ${by} in full`);
-    return 0;
-  }
   const open = atAStage(operation);
-  if (open.length === 0) return refuse(`the deploy of ${by} is at no stage of a canary; see "rollsafe status"`);
+  if (!values.full && open.length === 0)
+    return refuse(`the deploy of ${by} is at no stage of a canary; see "rollsafe status"`);
   const promoted = { ...control.promoted, ...Object.fromEntries(open.map(([object, { stage }]) => [object, stage])) };
-  await store.writeControl(id, { ...control, promoted });
-  for (const [object, canary] of open) console.log(`promoted ${object}: ${stageName(canary)}`);
+  await store.writeControl(id, { ...control, ...(values.full ? { full: target.request.by } : { promoted }) });
+  if (!(await isAlive(target, lease))) return refuse(`${dead}\n  the promotion is kept for the run that takes it up`);
+
+  if (values.full) console.log(`promoted the deploy of ${by} in full`);
+  else for (const [object, canary] of open) console.log(`promoted ${object}: ${stageName(canary)}`);
   return 0;
+}
+
+/** A lease outlasts a killed run, so this waits until the run renews it or ends, or loses it. */
+async function isAlive({ kube, store }: Target, seen: Lease): Promise<boolean> {
+  for (; ; await sleep(POLL_MS)) {
+    const { operation, lease } = (await store.readRecord())?.record ?? {};
+    if (!operation) return true;
+    if (lease?.requestId !== seen.requestId || lease.until <= kube.now()) return false;
+    if (lease.until !== seen.until) return true;
+  }
 }
 
 function atAStage({ phase, canaries = {} }: Operation): [string, Canary][] {

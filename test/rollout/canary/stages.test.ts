@@ -97,6 +97,37 @@ describe.each([deployment, daemonSet, statefulSet])('the canary of a %p', (kind)
   });
 });
 
+test.each([[[]], [['--full']]])(
+  'promote %j just after a kill says that the run is dead, and is kept',
+  async (flags) => {
+    const app = (image) => [deployment('web', image, staged([{ pods: 1, approve: true }]))];
+    const cluster = await deployed(app('app:1'));
+    const run = cluster.apply(app('app:2'));
+    await held(cluster, 'app:2', 1);
+    run.kill();
+    expect(await cluster.command('promote', { flags })).toMatchObject({
+      code: 1,
+      stdout: '',
+      stderr: expect.stringMatching(/is dead[^]*the promotion is kept/),
+    });
+    expect(await cluster.apply(app('app:2'))).toMatchObject({ code: 0 });
+    expect(imagesOf(cluster)).toEqual(['app:2', 'app:2']);
+    expect(temporary(cluster)).toEqual([]);
+  },
+);
+
+test('promote does not take the run that waits behind a killed one for that run', async () => {
+  const app = (image) => [deployment('web', image, staged([{ pods: 1, approve: true }]))];
+  const cluster = await deployed(app('app:1'));
+  const run = cluster.apply(app('app:2'));
+  await held(cluster, 'app:2', 1);
+  run.kill();
+  const next = cluster.apply(app('app:1'));
+  expect(await cluster.command('promote')).toMatchObject({ code: 1, stdout: '' });
+  expect(await next).toMatchObject({ code: 0 });
+  expect(imagesOf(cluster)).toEqual(['app:1', 'app:1']);
+});
+
 test('no workload rolls until every canary has passed, and one that has is still watched', async () => {
   const objects = (image, other) => [
     deployment('web', image, staged([{ pods: 1, bakeSeconds: 0 }])),
