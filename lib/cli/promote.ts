@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { stageName, type Canary } from '../rollout/canary/state';
 import { canRestore } from '../rollout/decide/transitions';
-import type { Lease, Operation } from '../rollout/state/record';
+import { succeeded, type Lease, type Operation, type Request } from '../rollout/state/record';
 import { parseFlags, type Spec } from './command';
 import { recordOf, RELEASE_FLAGS, targetOf, type Target } from './release';
 
@@ -16,7 +16,7 @@ and cuts the bake short. The stage's pods must still become available, and its s
     ...RELEASE_FLAGS,
     full: { type: 'boolean', help: 'skip all stages and signals that are left, and roll every pod' },
   },
-  exits: `Exits 0 when the run has been told, 1 when there is nothing to promote or the run is dead, and 2 on input it cannot use.`,
+  exits: `Exits 0 when the run has been told, 1 when there is nothing to promote or the run is dead or failing, and 2 on input it cannot use.`,
 } as const satisfies Spec;
 
 /** Runs `rollsafe promote`. */
@@ -31,31 +31,48 @@ export async function run(args: string[]): Promise<number> {
   };
   if (!operation || !canRestore(operation)) return refuse('no deploy is under way');
   const { id, by } = operation.request;
-  const dead = `the run of ${by} is dead; deploy the same objects to take it up, or run "rollsafe abort"`;
-  if (!lease || lease.until <= kube.now()) return refuse(dead);
+  if (!lease || lease.until <= kube.now()) return refuse(deadText(operation.request));
 
   const control = await store.readControl(id);
-  if (control.abort) return refuse(`${control.abort} has aborted the deploy`);
+  if (control.abort) return refuse(abortedText(control.abort));
   const open = atAStage(operation);
   if (!values.full && open.length === 0)
     return refuse(`the deploy of ${by} is at no stage of a canary; see "rollsafe status"`);
   const promoted = { ...control.promoted, ...Object.fromEntries(open.map(([object, { stage }]) => [object, stage])) };
   await store.writeControl(id, { ...control, ...(values.full ? { full: target.request.by } : { promoted }) });
-  if (!(await isAlive(target, lease))) return refuse(`${dead}\n  the promotion is kept for the run that takes it up`);
+  const why = await obstacle(target, operation.request, lease);
+  if (why) return refuse(why);
 
   if (values.full) console.log(`promoted the deploy of ${by} in full`);
   else for (const [object, canary] of open) console.log(`promoted ${object}: ${stageName(canary)}`);
   return 0;
 }
 
-/** A lease outlasts a killed run, so this waits until the run renews it or ends, or loses it. */
-async function isAlive({ kube, store }: Target, seen: Lease): Promise<boolean> {
+/** Why the run will not act on the promotion. A lease outlasts a killed run, so this waits until it is renewed or lost. */
+async function obstacle({ kube, store }: Target, request: Request, seen: Lease): Promise<string | undefined> {
   for (; ; await sleep(POLL_MS)) {
-    const { operation, lease } = (await store.readRecord())?.record ?? {};
-    if (!operation) return true;
-    if (lease?.requestId !== seen.requestId || lease.until <= kube.now()) return false;
-    if (lease.until !== seen.until) return true;
+    const { operation, lease, outcomes = [] } = (await store.readRecord())?.record ?? {};
+    if (operation?.request.id !== request.id) {
+      const outcome = outcomes.find(({ requestId }) => requestId === request.id);
+      return outcome && succeeded(outcome) ? undefined : `the deploy of ${request.by} has ended without going live`;
+    }
+    if (operation.failure) return `the deploy of ${request.by} has failed: ${operation.failure.cause}`;
+    const { abort } = await store.readControl(request.id);
+    if (abort) return abortedText(abort);
+    if (lease?.requestId !== seen.requestId || lease.until <= kube.now())
+      return `${deadText(request)}\n  the promotion is kept for a run that takes up the same objects`;
+    if (lease.until === seen.until) continue;
+    const isLate = canRestore(operation) && kube.now() >= (operation.request.failAt ?? Infinity);
+    return isLate ? `the timeout of the deploy of ${request.by} is over` : undefined;
   }
+}
+
+function deadText({ by }: Request): string {
+  return `the run of ${by} is dead; deploy the same objects to take it up, or run "rollsafe abort"`;
+}
+
+function abortedText(by: string): string {
+  return `${by} has aborted the deploy`;
 }
 
 function atAStage({ phase, canaries = {} }: Operation): [string, Canary][] {

@@ -74,6 +74,8 @@ class Driver {
   private failingSince?: number;
   /** The interrupted deploy of the same objects that this run is finishing. */
   private finishing?: string;
+  /** The warnings of that deploy, which nobody else would hear. */
+  private inherited: string[] = [];
   private lastLine = '';
 
   public constructor(
@@ -173,7 +175,7 @@ class Driver {
     const admission = tooLate || unmet ? { result: 'refused' as const, message } : admit(record, request);
     if ('request' in admission) {
       if (options.payload && request.payload) await this.store.writePayload(request.payload, options.payload);
-      record.operation = newOperation(record, admission.request, this.kube.now());
+      record.operation = { ...newOperation(record, admission.request, this.kube.now()), warnings: this.inherited };
     } else {
       if (request.action === 'delete') record.holders = stackOwnersAfter(record, request, undefined);
       remember(record, { ...admission, requestId: request.id, warnings: [] });
@@ -207,6 +209,7 @@ class Driver {
       Object.assign(record, { current: undefined, revisions: [], holders: [], addresses: {} });
     if (outcome.requestId !== this.request.id)
       this.say(`the interrupted run has ended: ${outcome.message.split('\n', 2).join('; ')}`);
+    if (outcome.requestId === this.finishing) this.inherited = [...outcome.warnings];
     // Objects that have just failed are not tried a second time.
     if (operation.failure && outcome.requestId === this.finishing && outcome.requestId !== this.request.id) {
       remember(record, { ...outcome, requestId: this.request.id });

@@ -63,7 +63,7 @@ export async function findReleases(
     const record = store && (await unless([403], store.readRecord()))?.record;
     if (!store || !record) continue;
     if (record.operation) found.unfinished.push({ release, message: fateOf(record.operation) });
-    for (const entry of (await unless([403], findObjects(kube, store, record, lockUse))) ?? [])
+    for (const entry of (await unless([403], findObjects(kube, store, record, lives, lockUse))) ?? [])
       found.objects.set(...entry);
   }
   return found;
@@ -74,14 +74,17 @@ async function findObjects(
   kube: Kube,
   store: Store,
   record: ReleaseRecord,
+  planned: readonly KubeObject[],
   lockUse?: LockUse,
 ): Promise<[string, FoundObject][]> {
   const owner = `${store.release.namespace}/${store.release.name}`;
-  const payload = await store.readPayload(revisionOf(record, record.current)?.payload);
-  if (!payload) return [];
+  if (record.current === undefined) return [];
+  const stored = await store.readPayload(revisionOf(record, record.current)?.payload);
+  const payload = stored ?? { objects: [], secrets: {} };
 
   const recorded = payload.objects.filter((object) => !isShared(object));
-  const ids = new Set(payload.objects.map(idOf));
+  // If someone has deleted the revision, the inventory still tells what the input drops.
+  const ids = new Set((stored?.objects ?? planned).map(idOf));
   const unpruned = Object.entries(record.inventory).flatMap(([id, ref]) => (ids.has(id) ? [] : [ref]));
   const lives = await readAll(kube, [...recorded, ...unpruned]);
   const sources = [

@@ -1,5 +1,5 @@
 /** What the commands say and do after a killed run, a refused write or a lost record. */
-import { claim, Cluster, configMap, deployment, job } from '../support/api-server';
+import { claim, Cluster, configMap, deployment, job, service } from '../support/api-server';
 import { currentOwner } from '../support/api-server/clock';
 
 const annotations = (values) => ({ metadata: { annotations: values } });
@@ -179,4 +179,49 @@ test('the plan shows the pruning that an earlier deploy has left', async () => {
   expect((await cluster.plan([kept])).report.objects).toMatchObject([{ id: 'ConfigMap/default/b', action: 'delete' }]);
   await cluster.apply([kept]);
   expect((await cluster.plan([kept])).report.verdict).toBe('unchanged');
+});
+
+describe('when the Secret of the live revision is deleted', () => {
+  const balancer = service('web', { spec: { type: 'LoadBalancer' } });
+
+  async function lost(objects) {
+    const cluster = await deployed(objects);
+    const [{ metadata }] = cluster.list('Secret').filter(({ metadata }) => metadata.name.startsWith('rollsafe.app.'));
+    cluster.remove(`Secret/${metadata.name}`);
+    return { cluster, id: `Secret/default/${metadata.name}` };
+  }
+
+  test.each([
+    ['no changes', [configMap('a', { a: '1' })]],
+    ['deployed revision 2', [configMap('a', { a: '1' }), deployment('web', 'app:1')]],
+  ])('the release is unhealthy until the next deploy, which says: %s', async (result, objects) => {
+    const { cluster, id } = await lost(objects);
+    const { code, report } = await cluster.status();
+    expect([code, report.objects.at(-1)]).toMatchObject([1, { object: id, healthy: false }]);
+    expect(await cluster.apply(objects)).toMatchObject({
+      code: 0,
+      stdout: expect.stringContaining(result),
+      stderr: expect.stringContaining(`${id}, which held revision 1, has been deleted`),
+    });
+    expect((await cluster.status()).code).toBe(0);
+    cluster.edit('ConfigMap/a', { data: { a: '2' } });
+    expect((await cluster.status()).report.objects[0].drift).toHaveLength(1);
+  });
+
+  test('the plan still shows what the deploy deletes, and no more', async () => {
+    const kept = [deployment('web', 'app:1'), configMap('a', {})];
+    const { cluster } = await lost([...kept, configMap('b', {})]);
+    const { report } = await cluster.plan(kept);
+    expect(report.objects).toMatchObject([{ id: 'ConfigMap/default/b', action: 'delete' }]);
+    expect([(await cluster.apply(kept)).code, cluster.get('ConfigMap/b')]).toEqual([0, undefined]);
+  });
+
+  test.each([
+    ['a claim', claim('data')],
+    ['a load balancer', balancer],
+  ])('dropping %s still needs consent', async (_, object) => {
+    const kept = deployment('web', 'app:1');
+    const { cluster } = await lost([kept, object]);
+    expect(await cluster.apply([kept])).toMatchObject({ code: 1, stderr: expect.stringContaining('--accept') });
+  });
 });

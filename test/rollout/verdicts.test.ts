@@ -1,5 +1,5 @@
 /** "Deployed" and "healthy" are said only of what has been read back. */
-import { Cluster, configMap, daemonSet, definition, deployment, job, type Obj } from '../support/api-server';
+import { Cluster, configMap, daemonSet, definition, deployment, job, Refusal, type Obj } from '../support/api-server';
 
 const annotated = (annotations: Obj) => ({ metadata: { annotations } });
 const step = (settings: object) => annotated({ 'rollsafe.dev/step': JSON.stringify({ order: 1, ...settings }) });
@@ -238,7 +238,48 @@ describe('steps and hooks', () => {
   });
 });
 
+describe("a release's own quota on Secrets", () => {
+  const quota = (hard: Obj, namespace = 'default') => ({
+    apiVersion: 'v1',
+    kind: 'ResourceQuota',
+    metadata: { name: 'q', namespace },
+    spec: { hard },
+  });
+  const secret = { apiVersion: 'v1', kind: 'Secret', metadata: { name: 's' } };
+
+  test.each([
+    [{ secrets: '4' }, 1, /is 4, .* the next deploy\n.*nothing was changed\n.*allow this release 15 Secrets/],
+    [{ 'count/secrets': '0' }, 1, /is 0, .* the next deploy/],
+    [{ secrets: '5' }, 0, /warning: .* is 5, .* a later deploy; allow this release 15 Secrets/],
+    [{ secrets: '15' }, 0, /^$/],
+    [{ pods: '1' }, 0, /^$/],
+  ])('must leave room for its record: %j', async (hard, code, stderr) => {
+    const result = await new Cluster().apply([quota(hard), secret]);
+    expect(result).toMatchObject({ code, stderr: expect.stringMatching(stderr) });
+  });
+
+  test('is no matter in another namespace', async () => {
+    const team = { apiVersion: 'v1', kind: 'Namespace', metadata: { name: 'team' } };
+    expect(await new Cluster().apply([team, quota({ secrets: '0' }, 'team')])).toMatchObject({ code: 0, stderr: '' });
+  });
+});
+
+test('a step needs no order', async () => {
+  const first = job('z-first', 'app:1', annotated({ 'rollsafe.dev/step': '{}' }));
+  const cluster = await deployed(web('app:1'), job('second', 'app:1', step({})), first);
+  expect(jobsMadeIn(cluster)).toEqual(['z-first', 'second']);
+});
+
 describe('a refusal by the cluster', () => {
+  test("to create pods shows in a timeout's report", async () => {
+    const cluster = await deployed(web('app:1'));
+    cluster.registry.admissions.push(({ kind, metadata }) => {
+      if (kind === 'Pod' && metadata.labels?.app === 'web') throw new Refusal(403, 'Forbidden', 'exceeded quota: q');
+    });
+    const result = await cluster.apply([web('app:2')], { flags: ['--timeout', '8s'] });
+    expect(result).toMatchObject(failure('timeout is over[^]*FailedCreate: .*exceeded quota'));
+  });
+
   test('of the new pods stops no old one', async () => {
     const cluster = await deployed(web('app:1'));
     const message = 'pods "x" is forbidden: violates PodSecurity "baseline:latest": privileged';

@@ -109,10 +109,16 @@ export function waiversOf(object: KubeObject): Record<string, string> {
 /** The settings in a step's annotation, or `undefined` for any other object. */
 export function stepOf(object: KubeObject): StepSettings | undefined {
   const example = '{"order":1,"at":"before","when":["DaemonSet/default/web"]}, where "at" is before, canary or after';
-  return readJson(object, Annotation.STEP, example, ({ order, at = 'after', when = [] }) => {
-    const ids = Array.isArray(when) && when.every((id) => typeof id === 'string');
-    return typeof order === 'number' && STEP_TIMES.includes(at) && ids;
-  });
+  const step = readJson<Partial<StepSettings>>(
+    object,
+    Annotation.STEP,
+    example,
+    ({ order = 0, at = 'after', when = [] }) => {
+      const ids = Array.isArray(when) && when.every((id) => typeof id === 'string');
+      return typeof order === 'number' && STEP_TIMES.includes(at) && ids;
+    },
+  );
+  return step && { order: 0, ...step };
 }
 
 /** The keys of a Secret that come from Secrets Manager. */

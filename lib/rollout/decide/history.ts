@@ -13,7 +13,8 @@ import {
 import { stackOwnersAfter } from './stack-owners';
 import { hasBegun } from './transitions';
 
-const KEPT_REVISIONS = 10;
+/** How many revisions the history has. */
+export const KEPT_REVISIONS = 10;
 const KEPT_OUTCOMES = 10;
 
 /** Makes the operation's revision the live one. From here on, nothing is restored. */

@@ -14,7 +14,7 @@ import type { Kube } from '../kube/client';
 import { readAll } from '../kube/read-all';
 import { isConditionTrue, type Live, type Ref } from '../kube/types';
 import { observeAll, runsOf, type Observed } from '../phases/observe';
-import { revisionOf, type ReleaseRecord } from '../state/record';
+import { revisionOf, type Operation, type ReleaseRecord, type Revision } from '../state/record';
 import type { Store } from '../state/store';
 import { cronJobState, type CronJob } from './cron-job';
 import { customStateOf } from './custom';
@@ -47,7 +47,8 @@ export interface ReleaseStatus {
 /** A release is healthy when what runs is its live revision, and works. */
 export async function statusOf(kube: Kube, store: Store, record: ReleaseRecord): Promise<ReleaseStatus> {
   const { current, operation, lease, inventory, addresses, unrestored } = record;
-  const payload = await store.readPayload(revisionOf(record, current)?.payload);
+  const revision = revisionOf(record, current);
+  const payload = await store.readPayload(revision?.payload);
   const owner = `${store.release.namespace}/${store.release.name}`;
   const manifests = render(payload ?? { objects: [], secrets: {} }, owner, { addresses, outsideHashes: {} });
   hideSecrets(secretValues(manifests.values()));
@@ -55,9 +56,10 @@ export async function statusOf(kube: Kube, store: Store, record: ReleaseRecord):
   const lost = [...manifests].filter(([id, object]) => !(id in inventory) && !isStep(object) && !isInstallOnly(object));
   const refs = [...Object.values(inventory), ...lost.map(([, object]) => object)];
   // A dropped object stays in the inventory while old pods use it, and is not missed once it has gone.
-  const objects = (await healthOf(kube, owner, refs, manifests)).filter(
+  const objects = (await healthOf(kube, owner, refs, manifests, operation)).filter(
     ({ object, state }) => !payload || manifests.has(object) || state !== 'missing',
   );
+  if (revision && !payload) objects.push(lostHealth(store, revision));
   if (operation) return { objects, state: lease && lease.until > kube.now() ? 'in progress' : 'interrupted' };
   if (current === undefined) return { objects, state: 'not deployed' };
   objects.push(...(await strayCanaries(kube, refs)).map(strayHealth));
@@ -70,6 +72,7 @@ export async function healthOf(
   owner: string,
   refs: readonly Ref[],
   manifests: ReadonlyMap<string, KubeObject>,
+  operation?: Operation,
 ): Promise<ObjectHealth[]> {
   const lives = await readAll(kube, refs);
   const observed = await observeAll(kube, [...lives.values()].filter(runsPods));
@@ -79,7 +82,7 @@ export async function healthOf(
   );
   return refs.map((ref) => {
     const object = idOf(ref);
-    const [live, manifest, seen] = [lives.get(object), manifests.get(object), observed.get(object)];
+    const [live, manifest, seen] = [lives.get(object), manifests.get(object), asHeld(observed.get(object), operation)];
     const isCompared = live && manifest && !isStep(manifest) && !isInstallOnly(manifest) && isOwnedBy(live, owner);
     const drift = isCompared && live.apiVersion === manifest.apiVersion ? driftOf(live, manifest) : [];
     const [working, fault] = live ? presentState(live, owner, seen, runs.get(object), kube.now()) : absent(manifest);
@@ -89,6 +92,17 @@ export async function healthOf(
     const images = running.length > 0 ? [...new Set(running)] : imagesOf(live);
     return { object, healthy: !problem, state, images, drift, problem };
   });
+}
+
+/** A DaemonSet has its old template during its canary, which would make the new pods count as the old ones. */
+function asHeld(seen: Observed | undefined, operation: Operation | undefined): Observed | undefined {
+  if (seen?.workload.kind !== 'DaemonSet' || operation?.phase !== 'canary') return seen;
+  return { ...seen, revision: operation.canaries?.[idOf(seen.workload)]?.revision ?? seen.revision };
+}
+
+function lostHealth(store: Store, { number, payload }: Revision): ObjectHealth {
+  const state = `missing, so nothing can be compared with revision ${number}, which it held; deploy again`;
+  return { object: store.payloadId(payload), healthy: false, state, images: [], drift: [], problem: 'drift' };
 }
 
 function strayHealth({ workload, set }: StrayCanary): ObjectHealth {

@@ -38,7 +38,7 @@ export function generalFix(error: unknown): string | undefined {
     return "fix: the cluster's database is full; delete objects that are not needed, or have it compacted";
   if (!/exceeded quota/.test(error.message)) return undefined;
   return /secrets "rollsafe\./.test(error.message)
-    ? 'fix: raise the quota on Secrets; a release keeps one for each of its revisions, and two more'
+    ? "fix: raise the quota on Secrets, with kubectl if it is the release's own; a release needs one for each of its revisions, and four more"
     : "fix: raise the namespace's quota, or delete what is not needed";
 }
 

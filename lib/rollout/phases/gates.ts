@@ -24,6 +24,8 @@ import { readAll } from '../kube/read-all';
 import type { Controller, Live } from '../kube/types';
 import type { Failure } from '../state/record';
 import { haltOn, type DryRunResult } from './dry-run';
+import { droppedFromLostRevision } from './lost-revision';
+import { ownQuotaFailures } from './own-quota';
 import type { Run } from './run';
 
 /** Halts with every fault that the rules and the dry runs have found. */
@@ -39,7 +41,7 @@ export async function passGates(run: Run, found: DryRunResult): Promise<void> {
     run.say(`note (${rule}) ${object}`, message);
   }
   for (const mistake of after.flatMap(annotationMistakes)) run.warn(mistake);
-  haltOn([...findings.filter(blocks).map(failureOf), ...found.failures]);
+  haltOn([...findings.filter(blocks).map(failureOf), ...found.failures, ...(await ownQuotaFailures(run, found))]);
   if (hourLimited) haltOn(await timeoutFailures(run, before, after, found));
 }
 
@@ -49,7 +51,7 @@ async function objectsBefore(run: Run, { changes, snapshots }: DryRunResult): Pr
   const recorded = (await run.livePayload()).objects.map((object) => [idOf(object), object] as const);
   // An object that is gone from the cluster is created, not edited, so its immutable fields bind nothing.
   const present = recorded.filter(([id]) => changes[id]?.action !== 'create');
-  return [...new Map([...present, ...adopted]).values()];
+  return [...new Map([...present, ...adopted]).values(), ...(await droppedFromLostRevision(run))];
 }
 
 /** The request's objects, except that a hook of the install alone stays as it was. */

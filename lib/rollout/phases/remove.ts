@@ -14,6 +14,7 @@ import type { Snapshots } from '../state/store';
 import { dispose, heldText, letGo } from './dispose';
 import { eventLines } from './explain';
 import { removeLeftovers } from './leftovers';
+import { storeLostRevision } from './lost-revision';
 import { readWorkloads } from './observe';
 import { putBack } from './put-back';
 import { DONE, failed, waiting, type PhaseResult } from './result';
@@ -41,6 +42,7 @@ export async function commitRevision(run: Run): Promise<void> {
 /** Deletes the objects that the new revision lacks. It comes after verification, so a restore never has to recreate. */
 export async function prune(run: Run): Promise<PhaseResult> {
   await closeBreakGlass(run);
+  await storeLostRevision(run);
   const owned = await run.desired();
   await releaseJobs(run);
   const dropped = Object.entries(run.record.inventory).flatMap(([id, ref]) => (owned.has(id) ? [] : [ref]));

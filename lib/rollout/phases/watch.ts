@@ -72,7 +72,12 @@ export async function pollWorkload(run: Run, ref: Ref, nodes?: Node[]): Promise<
 export async function explainWait(run: Run, refs: readonly Ref[]): Promise<string[]> {
   for (const ref of refs.filter(runsPods)) {
     const seen = await readWorkload(run.kube, ref);
-    const [pod] = seen ? progressOf(seen, { startedAt: run.operation.startedAt, now: run.kube.now() }).late : [];
+    if (!seen) continue;
+    const { late, done } = progressOf(seen, { startedAt: run.operation.startedAt, now: run.kube.now() });
+    const [pod] = late;
+    // Only the controller's events tell of a pod that a quota or a policy keeps from being created.
+    const events = pod || done ? [] : await eventLines(run.kube, seen.maker);
+    if (events.length > 0) return events;
     if (!pod) continue;
     const { cause, details } = await explainLate(run, ref, pod, `after ${Math.round(ageOf(run, pod))} s`);
     return [cause, ...details];

@@ -4,7 +4,7 @@ import { Annotation } from '../../model/formats/annotations';
 import { MAX_STORED_BYTES } from '../../model/formats/release-properties';
 import { INT64_MARK } from '../../model/kube/int64';
 import { isDnsLabel } from '../../model/kube/names';
-import { valueAt, type KubeObject, type StringMap } from '../../model/kube/object';
+import { idOf, valueAt, type KubeObject, type StringMap } from '../../model/kube/object';
 import { InputError } from '../../model/util/errors';
 import { hashOf } from '../../model/util/hash';
 import type { Kube } from '../kube/client';
@@ -91,6 +91,11 @@ export class Store {
   public async readPayload(key: string | undefined): Promise<Payload | undefined> {
     const live = key ? await this.kube.get(this.secret(key)) : undefined;
     return live && this.unpack(live);
+  }
+
+  /** The id of the Secret that holds a payload. */
+  public payloadId(key: string): string {
+    return idOf(this.secret(key));
   }
 
   /** Stores what a request's objects were before it. */

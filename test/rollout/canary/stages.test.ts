@@ -1,4 +1,5 @@
 import { Cluster, configMap, daemonSet, deployment, job, service, statefulSet } from '../../support/api-server';
+import { currentOwner } from '../../support/api-server/clock';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { drive } from '../../../lib/rollout/engine';
 import { Kube } from '../../../lib/rollout/kube/client';
@@ -47,7 +48,9 @@ describe.each([deployment, daemonSet, statefulSet])('the canary of a %p', (kind)
     for (const pods of [1, 2]) {
       await held(cluster, 'app:2', pods);
       expect(imagesOf(cluster).filter((image) => image === 'app:2')).toHaveLength(pods);
-      expect((await cluster.command('status')).stdout).toContain(`stage ${pods} of 2`);
+      const { stdout } = await cluster.command('status');
+      expect(stdout).toContain(`stage ${pods} of 2`);
+      if (kind !== deployment) expect(stdout).toContain(`${3 - pods} on an old revision`);
       expect(await cluster.command('promote')).toMatchObject({ code: 0 });
     }
     expect(await run).toMatchObject({ code: 0 });
@@ -97,35 +100,57 @@ describe.each([deployment, daemonSet, statefulSet])('the canary of a %p', (kind)
   });
 });
 
-test.each([[[]], [['--full']]])(
-  'promote %j just after a kill says that the run is dead, and is kept',
-  async (flags) => {
-    const app = (image) => [deployment('web', image, staged([{ pods: 1, approve: true }]))];
+describe('promote', () => {
+  const app = (image) => [deployment('web', image, staged([{ pods: 1, approve: true }]))];
+
+  async function awaitingApproval(flags: string[] = []) {
     const cluster = await deployed(app('app:1'));
-    const run = cluster.apply(app('app:2'));
+    const run = cluster.apply(app('app:2'), { flags });
     await held(cluster, 'app:2', 1);
+    return { cluster, run };
+  }
+
+  test.each([[[]], [['--full']]])('%j just after a kill says that the run is dead, and is kept', async (flags) => {
+    const { cluster, run } = await awaitingApproval();
     run.kill();
     expect(await cluster.command('promote', { flags })).toMatchObject({
       code: 1,
       stdout: '',
       stderr: expect.stringMatching(/is dead[^]*the promotion is kept/),
     });
-    expect(await cluster.apply(app('app:2'))).toMatchObject({ code: 0 });
+    const { code, stderr } = await cluster.apply(app('app:2'));
+    expect([code, stderr.includes('promoted the deploy in full')]).toEqual([0, flags.length > 0]);
     expect(imagesOf(cluster)).toEqual(['app:2', 'app:2']);
     expect(temporary(cluster)).toEqual([]);
-  },
-);
+  });
 
-test('promote does not take the run that waits behind a killed one for that run', async () => {
-  const app = (image) => [deployment('web', image, staged([{ pods: 1, approve: true }]))];
-  const cluster = await deployed(app('app:1'));
-  const run = cluster.apply(app('app:2'));
-  await held(cluster, 'app:2', 1);
-  run.kill();
-  const next = cluster.apply(app('app:1'));
-  expect(await cluster.command('promote')).toMatchObject({ code: 1, stdout: '' });
-  expect(await next).toMatchObject({ code: 0 });
-  expect(imagesOf(cluster)).toEqual(['app:1', 'app:1']);
+  test.each([
+    ['another deploy', (cluster) => cluster.apply(app('app:1'))],
+    ['an abort', (cluster) => cluster.command('abort')],
+  ])('does not take %s that waits behind a killed run for that run', async (_, undo) => {
+    const { cluster, run } = await awaitingApproval();
+    run.kill();
+    const promote = cluster.command('promote');
+    await cluster.advance(2);
+    const next = undo(cluster);
+    expect(await promote).toMatchObject({ code: 1, stdout: '' });
+    expect(await next).toMatchObject({ code: 0 });
+    expect(imagesOf(cluster)).toEqual(['app:1', 'app:1']);
+  });
+
+  test('fails when the run comes back only after its timeout', async () => {
+    const { cluster, run } = await awaitingApproval(['--timeout', '16s']);
+    let runner;
+    cluster.interceptors.add(() => void (runner ??= currentOwner.getStore()));
+    await cluster.until(() => runner);
+    const cutOff = () => (currentOwner.getStore() === runner ? 'unreachable' : undefined);
+    cluster.interceptors.add(cutOff);
+    const promote = cluster.command('promote');
+    await cluster.advance(10);
+    cluster.interceptors.delete(cutOff);
+    expect(await promote).toMatchObject({ code: 1, stdout: '', stderr: expect.stringContaining('timeout') });
+    expect((await run).code).toBe(1);
+  });
 });
 
 test('no workload rolls until every canary has passed, and one that has is still watched', async () => {
