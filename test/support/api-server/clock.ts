@@ -8,6 +8,8 @@ export interface TimerOwner {
 }
 
 export const currentOwner = new AsyncLocalStorage<TimerOwner | undefined>();
+// Left on, it slows every promise of every later file in the same worker.
+afterAll(() => currentOwner.disable());
 
 const realSetImmediate = setImmediate;
 const RealDate = Date;
