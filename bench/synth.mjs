@@ -6,6 +6,8 @@ import { join } from 'node:path';
 import { decodeRelease, RELEASE_RESOURCE_TYPE } from '../dist/lib/model/formats/release-properties.js';
 
 const RUNS = 9;
+/** For the added seconds: on a virtual machine, single runs of one app differ by more than the target. */
+const RUNS_FOR_EXTRA = 41;
 /** With template validation off, since the validator's time is the same in both apps and varies by more than this. */
 const MAX_EXTRA_SECONDS = 0.4;
 /** With it on, as the example and the CDK's default have it. */
@@ -32,9 +34,9 @@ function cpuSeconds(args, validation) {
 }
 
 /** The median time of each app. They take turns, so that a slow minute hits all alike. */
-function medians(apps, validation) {
-  const rounds = Array.from({ length: RUNS }, () => apps.map((args) => cpuSeconds(args, validation)));
-  return apps.map((_, index) => rounds.map((round) => round[index]).sort((a, b) => a - b)[RUNS >> 1]);
+function medians(apps, validation, runs = RUNS) {
+  const rounds = Array.from({ length: runs }, () => apps.map((args) => cpuSeconds(args, validation)));
+  return apps.map((_, index) => rounds.map((round) => round[index]).sort((a, b) => a - b)[runs >> 1]);
 }
 
 function exampleObjectsFile() {
@@ -51,7 +53,8 @@ console.log(
   '| Template validation | Plain CDK and cdk8s | rollsafe | Added | Ratio | Target |\n|---|---|---|---|---|---|',
 );
 for (const validation of [false, true]) {
-  const [plain, ours] = medians([['bench/synth/plain-app.js', objects], ['dist/bin/app.js']], validation);
+  const apps = [['bench/synth/plain-app.js', objects], ['dist/bin/app.js']];
+  const [plain, ours] = medians(apps, validation, validation ? RUNS : RUNS_FOR_EXTRA);
   const seconds = [plain, ours, ours - plain].map((time) => `${time.toFixed(2)} s`);
   const target = validation ? `a ratio of ${MAX_RATIO}` : `${MAX_EXTRA_SECONDS} s added`;
   console.log(`| ${[validation ? 'on' : 'off', ...seconds, (ours / plain).toFixed(2), target].join(' | ')} |`);
